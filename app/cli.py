@@ -1,0 +1,28 @@
+"""The `galm` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from app.commands import data, models, site
+from galm.errors import GalmError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="galm", description="Predict a person's next place with a language model.")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (site, data, models):
+        module.register(commands)
+    options = parser.parse_args(arguments)
+    try:
+        options.run(options)
+    except (GalmError, OSError) as error:
+        print(f"galm: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""The subcommands of `galm`. Each imports its work when it runs, so that `galm --help` is instant."""

@@ -1,0 +1,1 @@
+"""Next-place prediction with a geography-aware language model."""

@@ -1,0 +1,31 @@
+"""The check-in table: the one pandas shape that readers give, the store keeps and cities are built from."""
+
+import numpy as np
+import pandas as pd
+
+COLUMNS = {
+    "user_id": "str",
+    "poi_id": "str",  # the source's own id, or a derived one
+    "name": "str",  # "" where the source has none
+    "category": "str",
+    "latitude": "float64",
+    "longitude": "float64",
+    "utc_time": "datetime64[s]",  # both times are naive
+    "local_time": "datetime64[s]",
+    "split": "str",  # one of SPLITS, or "" for a row outside the benchmark
+    "trajectory_id": "str",
+}
+SPLITS = ("train", "val", "test")
+UNKNOWN_CATEGORY = "Unknown"
+DERIVED_ID = "geo:"  # starts every POI id that was made from coordinates and a name
+TRAJECTORY_GAP = 24 * 3600  # seconds; a longer pause starts a new trajectory
+
+
+def seconds(times: pd.Series) -> np.ndarray:
+    """Naive times as seconds since 1970."""
+    return times.to_numpy("datetime64[s]").astype(np.int64)
+
+
+def in_time_order(checkins: pd.DataFrame) -> pd.DataFrame:
+    """Oldest first. Rows of the same second keep their order, which is all that tells them apart."""
+    return checkins.sort_values("utc_time", kind="stable", ignore_index=True)

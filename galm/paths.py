@@ -1,0 +1,13 @@
+"""Where the shipped files and the user's files live."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+ASSETS = Path(__file__).resolve().parent.parent / "assets"
+
+
+def home() -> Path:
+    """The user's folder: `GALM_HOME`, or the platform's data folder."""
+    return Path(os.environ.get("GALM_HOME") or user_data_path("galm", appauthor=False))

@@ -1,0 +1,24 @@
+"""What a model is asked."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from galm.checkins import TRAJECTORY_GAP
+
+
+class Query(NamedTuple):
+    """One person's check-ins, oldest first, and the time of the visit to predict. Times are local, in seconds."""
+
+    pois: np.ndarray  # [check-ins] POI numbers of a city
+    times: np.ndarray  # [check-ins]
+    at: int
+
+    @property
+    def start(self) -> int:
+        """Where the latest trajectory begins."""
+        pauses = np.flatnonzero(np.diff(self.times) > TRAJECTORY_GAP)
+        return int(pauses[-1]) + 1 if len(pauses) else 0
+
+    def latest(self, count: int) -> "Query":
+        return Query(self.pois[-count:], self.times[-count:], self.at)
