@@ -24,7 +24,7 @@ class Bounds(NamedTuple):
 
 def tile_numbers(latitude: ArrayLike, longitude: ArrayLike, level: int = LEVEL) -> np.ndarray:
     """Quadkeys as base-4 integers (the paper's equations 1 and 2). Shifting right by 2 gives the parent tile."""
-    sine = np.sin(np.radians(np.clip(latitude, -MERCATOR_LIMIT, MERCATOR_LIMIT)))
+    sine = np.sin(np.radians(np.clip(np.asarray(latitude), -MERCATOR_LIMIT, MERCATOR_LIMIT)))
     across = np.asarray(longitude) / 360 + 0.5
     down = 0.5 - np.log((1 + sine) / (1 - sine)) / (4 * np.pi)
     x, y = (np.clip(np.floor(share * 2**level), 0, 2**level - 1).astype(np.int64) for share in (across, down))
