@@ -1,13 +1,55 @@
-"""Models by name."""
+"""Models by name. Each is loaded once, and those with the same backbone share it."""
+
+import re
+from functools import cache
+from pathlib import Path
+from threading import RLock
+from typing import TYPE_CHECKING
 
 from galm.errors import GalmError
 from galm.habit import Habit
+from galm.paths import CHECKPOINT_FILE, CHECKPOINTS
 from galm.predictor import Predictor
 
+if TYPE_CHECKING:
+    from galm.backbone import Backbone
+
 SHIPPED = ("ga-llm", "ga-llm-paper", "llm4poi", "habit")
+_loading = RLock()
 
 
-def load(model: str = "ga-llm") -> Predictor:
+def load(model: str | Path = "ga-llm") -> Predictor:
+    """A shipped model, the folder that `galm train` wrote, or USER/NAME on the Hugging Face Hub."""
     if model == Habit.name:
         return Habit()
-    raise GalmError(f"There is no model {model!r}.")
+    folder = locate(model)
+    with _loading:
+        return _load(str(model), folder, (folder / CHECKPOINT_FILE).stat().st_mtime_ns)
+
+
+def locate(model: str | Path) -> Path:
+    """A checkpoint's folder on this machine."""
+    folder = CHECKPOINTS / model if model in SHIPPED else Path(model).resolve()
+    if not folder.exists() and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", str(model)) and not folder.parent.exists():
+        from galm.hub import pull
+
+        folder = pull(str(model))
+    if not (folder / CHECKPOINT_FILE).is_file():
+        raise GalmError(f"{model} is neither a checkpoint folder nor one of {', '.join(SHIPPED)}.")
+    return folder
+
+
+@cache
+def _load(name: str, folder: Path, _version: int) -> Predictor:
+    from galm.checkpoint import Checkpoint  # torch takes seconds to import, and `habit` needs none of it
+    from galm.llm import LanguagePredictor
+
+    checkpoint = Checkpoint.open(folder)
+    return LanguagePredictor.of(name, checkpoint, shared_backbone(checkpoint.settings.backbone))
+
+
+@cache
+def shared_backbone(name: str) -> "Backbone":
+    from galm.backbone import Backbone
+
+    return Backbone(name)

@@ -18,7 +18,8 @@ COLUMNS = {
 SPLITS = ("train", "val", "test")
 UNKNOWN_CATEGORY = "Unknown"
 DERIVED_ID = "geo:"  # starts every POI id that was made from coordinates and a name
-TRAJECTORY_GAP = 24 * 3600  # seconds; a longer pause starts a new trajectory
+DAY = 24 * 3600  # seconds
+TRAJECTORY_GAP = DAY  # a longer pause starts a new trajectory
 
 
 def seconds(times: pd.Series) -> np.ndarray:

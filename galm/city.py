@@ -1,8 +1,10 @@
 """A city in memory: its check-ins, its numbered POIs, and the queries that they give."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from hashlib import blake2b
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,17 +14,20 @@ from galm.checkins import DERIVED_ID, in_time_order, seconds
 from galm.query import Query
 
 History = Literal["paper", "live"]
+Value = TypeVar("Value")
 SAME_PLACE_KM = 0.025
+REGION_LEVEL = 6  # tiles about 500 km wide
 
 
 def places_of(checkins: pd.DataFrame) -> pd.DataFrame:
     """One row per POI, described by its first check-in; `known` marks those with a training check-in.
 
-    The row number is the POI's number. Known POIs come first and take their facts from a training row, so nothing
-    held out can move or renumber them. Ties in time fall to coordinates, so the spelling of ids plays no part.
+    The row number is the POI's number. Known POIs come first, in the order of their ids, and take their facts from a
+    training row, so nothing held out can move or renumber them. The rest follow in order of appearance.
     """
     rows = checkins.assign(held_out=checkins["split"] != "train")
-    first = rows.sort_values(["held_out", "utc_time", "latitude", "longitude"]).drop_duplicates("poi_id")
+    first = rows.sort_values(["held_out", "utc_time"]).drop_duplicates("poi_id")
+    first = pd.concat([first[~first["held_out"]].sort_values("poi_id"), first[first["held_out"]]])
     places = first[["poi_id", "name", "category", "latitude", "longitude"]].assign(known=~first["held_out"])
     places["quadkey"] = pd.array(geo.quadkeys(places["latitude"], places["longitude"]), dtype="str")
     return places.reset_index(drop=True)
@@ -34,7 +39,8 @@ class City:
     checkins: pd.DataFrame  # the check-in table, oldest first, plus `poi`, the POI's number
     places: pd.DataFrame  # see `places_of`
     simulated: bool = False
-    memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)  # what models work out once per city
+    origin: "City | None" = field(default=None, repr=False)  # the city that `admit` added places to
+    memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def from_checkins(cls, name: str, checkins: pd.DataFrame, simulated: bool = False) -> "City":
@@ -87,6 +93,18 @@ class City:
         """[POIs, 3] in kilometres."""
         return geo.cartesian_km(self.places["latitude"].to_numpy(), self.places["longitude"].to_numpy())
 
+    @cached_property
+    def keys(self) -> np.ndarray:
+        """A 64-bit hash of each POI's id, by which checkpoints know it. The region keeps two cities' `17` apart."""
+        labels = self.places["poi_id"] + "@" + self.places["quadkey"].str[:REGION_LEVEL]
+        return np.frombuffer(b"".join(blake2b(label.encode(), digest_size=8).digest() for label in labels), "<i8")
+
+    def once(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        """What `make` gives, kept for as long as the city is."""
+        if key not in self.memo:
+            self.memo[key] = make()
+        return self.memo[key]
+
     def history(self, row: int, history: History = "live") -> np.ndarray:
         """The rows that a model sees when it predicts `row`.
 
@@ -102,7 +120,7 @@ class City:
     def query(self, row: int, history: History = "live") -> Query:
         """The question that `row` answers."""
         rows = self.history(row, history)
-        return Query(self.pois[rows], self.times[rows], int(self.times[row]))
+        return Query(self.pois[rows], self.times[rows], int(self.times[row]), int(self.users[row]))
 
     def nearest(self, point: geo.Point) -> tuple[int, float]:
         """The closest POI and its distance in kilometres."""
@@ -128,5 +146,8 @@ class City:
                 numbers[index] = poi
         new = numbers < 0
         numbers[new] = len(self.places) + np.arange(new.sum())
-        city = replace(self, places=pd.concat([self.places, theirs[new]], ignore_index=True)) if new.any() else self
+        city = self
+        if new.any():
+            places = pd.concat([self.places, theirs[new]], ignore_index=True)
+            city = replace(self, places=places, origin=self.origin or self)
         return city, numbers[pd.Index(theirs["poi_id"]).get_indexer(checkins["poi_id"])]

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from galm.checkins import DAY
 from galm.city import City
 from galm.predictor import Pause, Predictor, Ranking
 from galm.query import Query
 
-DAY = 24 * 3600
 WIDTH_HOURS = 2.0
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 ASSETS = Path(__file__).resolve().parent.parent / "assets"
+CHECKPOINTS = ASSETS / "checkpoints"
+CHECKPOINT_FILE = "checkpoint.json"
 
 
 def home() -> Path:

@@ -69,6 +69,7 @@ class Predictor(ABC):
 
     name: str
     facts = Facts()
+    batch_size = 32  # queries that `rank_batch` is best given at once
 
     @abstractmethod
     def rank_batch(

@@ -13,6 +13,7 @@ class Query(NamedTuple):
     pois: np.ndarray  # [check-ins] POI numbers of a city
     times: np.ndarray  # [check-ins]
     at: int
+    user: int = -1  # the person's number in the city; only the classical baselines read it
 
     @property
     def start(self) -> int:
@@ -21,4 +22,12 @@ class Query(NamedTuple):
         return int(pauses[-1]) + 1 if len(pauses) else 0
 
     def latest(self, count: int) -> "Query":
-        return Query(self.pois[-count:], self.times[-count:], self.at)
+        return self._replace(pois=self.pois[-count:], times=self.times[-count:])
+
+
+class Example(NamedTuple):
+    """A query to learn from. Its last check-ins are answers too, each to the check-ins before it."""
+
+    query: Query
+    answer: int
+    asks: int = 1  # how many answers count, from the end

@@ -1,0 +1,135 @@
+"""The one model class: a prompt with soft tokens, the backbone under LoRA, and a readout."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from galm.atlas import Atlas
+from galm.backbone import Backbone
+from galm.compact import CompactPrompt
+from galm.crowd import Crowd
+from galm.gcim import GCIM
+from galm.pointer import Pointer, Returns
+from galm.predictor import Ranking
+from galm.query import Example, Query
+from galm.retrieval import KEY_CHECKINS, Retriever
+from galm.settings import Settings
+from galm.text import Text, TextPrompt, id_digits
+from galm.visits import Visits
+from galm.writer import beam_search, writing_loss
+
+BEAMS = 10
+FINAL_WEIGHT = 4.0  # of a text prompt's own question, against each id in its history
+
+
+class Model(nn.Module):
+    """Everything that cities share. A city's own part, its PAM, arrives in the atlas."""
+
+    def __init__(self, settings: Settings, backbone: Backbone) -> None:
+        super().__init__()
+        self.settings, self.backbone = settings, backbone
+        self.llm = backbone.adapted(settings.depth, settings.lora_rank) if settings.depth != 0 else None
+        self.gcim = GCIM(backbone.width, settings.fourier).to(backbone.device) if settings.gcim else None
+        self.points = settings.prompt == "compact"
+        if self.points:
+            self.compact = CompactPrompt(settings, backbone).to(backbone.device)
+            self.pointer = Pointer(backbone.width, settings.dropout, self.llm is not None).to(backbone.device)
+        else:
+            self.text = TextPrompt(settings, backbone)
+            self.retriever = Retriever(self.text) if settings.similar_checkins else None
+
+    def trained(self) -> dict[str, nn.Parameter]:
+        """Every weight that is not the backbone's."""
+        return {name: weight for name, weight in self.named_parameters() if "lora_" in name or name[:4] != "llm."}
+
+    def soft_token(self, atlas: Atlas, kind: str, pois: Tensor) -> Tensor:
+        """[POIs, width]: their "gps" or "poi" tokens, zero where the module is absent."""
+        if kind == "gps" and self.gcim is not None:
+            return self.gcim(atlas.tiles[pois])
+        if kind == "poi" and atlas.pam is not None:
+            return atlas.poi_tokens(pois)
+        return torch.zeros(len(pois), self.backbone.width, device=atlas.device)
+
+    def loss(self, atlas: Atlas, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
+        """The weighted sum of the answers' negative log-likelihoods, and the sum of the weights."""
+        examples = [example._replace(query=example.query.latest(self.settings.memory)) for example in examples]
+        losses, weights = (self._pointing_loss if self.points else self._writing_loss)(atlas, examples)
+        return (losses * weights).sum(), weights.sum()
+
+    @torch.inference_mode()
+    def rank(self, atlas: Atlas, queries: Sequence[Query], candidates: int, top: int) -> list[Ranking]:
+        return self._point(atlas, queries, candidates) if self.points else self._write(atlas, queries, candidates, top)
+
+    def _crowd(self, atlas: Atlas) -> Crowd:
+        city = atlas.city.origin or atlas.city
+        return city.once((Crowd, atlas.device, atlas.until), lambda: Crowd(city, atlas.device, atlas.until))
+
+    def _returns(self, visits: Visits) -> Returns:
+        atlas = visits.atlas
+        tokens, positions = self.compact(
+            visits, lambda pois: self.soft_token(atlas, "gps", pois) + self.soft_token(atlas, "poi", pois)
+        )
+        states = [tokens] if self.llm is None else [tokens, self.backbone.run(self.llm, tokens).last_hidden_state]
+        return self.pointer.returns(visits, self._crowd(atlas), [s.flatten(0, 1).float() for s in states], positions)
+
+    def _pointing_loss(self, atlas: Atlas, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
+        asks = np.array([min(e.asks, len(e.query.pois), self.compact.window) for e in examples])
+        answers = np.concatenate([np.append(e.query.pois, e.answer)[-n:] for e, n in zip(examples, asks, strict=True)])
+        crowd = self._crowd(atlas)
+        seen = crowd.seen[crowd.index(torch.arange(len(atlas), device=atlas.device))]
+        losses, counted = self.pointer.loss(
+            self._returns(Visits(atlas, [example.query for example in examples], asks.tolist())),
+            torch.as_tensor(answers, device=atlas.device),
+            seen | ~seen.any(),
+        )
+        # Long trajectories are a few heavy users', so their check-ins count for less.
+        return losses, counted * torch.as_tensor(np.repeat(asks**-0.5, asks), device=atlas.device).float()
+
+    def _point(self, atlas: Atlas, queries: Sequence[Query], candidates: int) -> list[Ranking]:
+        visits = Visits(atlas, [query.latest(self.settings.memory) for query in queries], [1] * len(queries))
+        returns = self._returns(visits)
+        table = self.pointer.probabilities(returns, torch.arange(len(atlas), device=atlas.device) < candidates)
+        weights = table[returns.question, returns.poi][returns.haunt] * returns.visit_share
+        rankings = []
+        for query, row, own in zip(
+            queries, table.cpu().numpy(), np.split(weights.cpu().numpy(), visits.ends), strict=False
+        ):
+            pieces = self.compact.pieces(atlas, query)
+            tokens = len(self.compact.opening) + len(pieces) - 1
+            rankings.append(Ranking(row, pieces, tokens, np.pad(own, (len(query.pois) - len(own), 0))))
+        return rankings
+
+    def _texts(self, atlas: Atlas, queries: Sequence[Query]) -> list[tuple[Text, list[np.ndarray]]]:
+        similar = self.retriever.similar(atlas, queries) if self.retriever else [[] for _ in queries]
+        return [self.text.build(atlas, query, found) for query, found in zip(queries, similar, strict=True)]
+
+    def _writing_loss(self, atlas: Atlas, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
+        texts = [text for text, _ in self._texts(atlas, [example.query for example in examples])]
+        spots, weights = [], []
+        for index, (text, (query, answer, _)) in enumerate(zip(texts, examples, strict=True)):
+            # A terse line asks what the question asks, so history is training data too. The current trajectory is
+            # left out: it chose the similar ones, which would give it away.
+            current = min(len(query.pois) - query.start, KEY_CHECKINS)
+            history = text.ids[:-current] if self.settings.prompt == "terse" else []
+            text += self.text.fill("{id}", atlas, query.at, answer)
+            spots += [(index, position, poi) for position, poi in [*history, text.ids[-1]]]
+            weights += [1.0] * len(history) + [FINAL_WEIGHT]
+        assert self.llm is not None
+        hidden = self.backbone.run(self.llm, self.text.embed(texts, partial(self.soft_token, atlas))).last_hidden_state
+        spots_tensor = torch.tensor(spots, device=atlas.device)
+        losses = writing_loss(hidden, self.backbone.digit_head, spots_tensor, id_digits(atlas), len(atlas))
+        return losses, torch.tensor(weights, device=atlas.device)
+
+    def _write(self, atlas: Atlas, queries: Sequence[Query], candidates: int, top: int) -> list[Ranking]:
+        built = self._texts(atlas, [query.latest(self.settings.memory) for query in queries])
+        prompts = self.text.embed([text for text, _ in built], partial(self.soft_token, atlas))
+        lengths = torch.tensor([len(text.tokens) for text, _ in built], device=atlas.device)
+        found = beam_search(self.backbone, self.llm, prompts, lengths, id_digits(atlas), candidates, max(top, BEAMS))
+        table = torch.zeros(len(queries), len(atlas), device=atlas.device).scatter(1, *found).cpu().numpy()
+        return [
+            Ranking(row, text.pieces, len(text.tokens), retrieved=shown)
+            for row, (text, shown) in zip(table, built, strict=True)
+        ]

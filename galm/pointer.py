@@ -1,0 +1,196 @@
+"""The pointer readout: return to an earlier visit, or explore any other POI, in one pass."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from galm.atlas import AREA_LEVELS, Atlas
+from galm.clock import hour_slot
+from galm.crowd import LINKS, STANDING, Crowd
+from galm.pam import CONTEXT
+from galm.visits import MOMENT, RELATIONS, Pairs, Visits, relate
+
+VOTES = 16  # ways in which a visit speaks for its POI; the first is the pointer proper
+GROUPINGS = 1 + len(AREA_LEVELS)  # and one more for its category and each tile around it
+HEADS, HEAD_WIDTH = 4, 16
+EVIDENCE = STANDING + LINKS + GROUPINGS + 8
+LIMIT = 12.0  # votes are exponentials of scores, which stay within this
+
+
+def pick(table: Tensor, index: Tensor) -> Tensor:
+    """`table[index]`, with a much faster backward pass."""
+    return table.index_select(0, index.flatten()).view(*index.shape, *table.shape[1:])
+
+
+def total(values: Tensor, group: Tensor, groups: int) -> Tensor:
+    return values.new_zeros(groups, *values.shape[1:]).index_add(0, group, values)
+
+
+class Gated(nn.Module):
+    """A small network over many items, steered by the context of the question that each belongs to."""
+
+    def __init__(self, inputs: int, hidden: int, outputs: int) -> None:
+        super().__init__()
+        self.inner, self.outer = nn.Linear(inputs, hidden), nn.Linear(hidden, outputs)
+        self.scale, self.shift = nn.Linear(CONTEXT, hidden), nn.Linear(CONTEXT, hidden)
+
+    def forward(self, items: Tensor, context: Tensor, question: Tensor) -> Tensor:
+        hidden = torch.addcmul(
+            pick(self.shift(context), question), self.inner(items), pick(1 + self.scale(context), question)
+        )
+        return self.outer(nn.functional.silu(hidden))
+
+
+class Evidence:
+    """What is known of any POI for any question, whether or not the person has been there."""
+
+    def __init__(self, visits: Visits, crowd: Crowd, pairs: Pairs, votes: Tensor, taste: Tensor, context: Tensor):
+        atlas, questions, pois = visits.atlas, len(context), visits.pois[pairs.row]
+        self.atlas, self.crowd, self.taste = atlas, crowd, taste
+        self.here, self.before = visits.pois[visits.asking], visits.earlier(visits.asking, 1)[0]
+        self.hour = hour_slot(visits.next_times[visits.asking])
+
+        def spread(weights: Tensor) -> Tensor:
+            cells = crowd.index(pois) * questions + pairs.question
+            return total(weights.float(), cells, crowd.size * questions).view(crowd.size, questions)
+
+        fresh = 0.5**pairs.back * (pairs.back <= visits.outing[visits.asking][pairs.question])
+        haunts = 1 / (1 + visits.count[pairs.row]) * 0.997**pairs.back
+        haunts = haunts * total(haunts, pairs.question, questions).rsqrt()[pairs.question]
+        self.links = crowd.links(spread(pairs.back == 0), spread(fresh), spread(haunts))
+
+        shares = votes / (1 + pick(total(votes, pairs.question, questions), pairs.question))
+        self.groups = []  # [questions, groups] each: the vote for a category or a tile
+        for share, grouping in zip(shares.T, atlas.groupings, strict=True):
+            groups = int(grouping.max()) + 1
+            summed = total(share, pairs.question * groups + grouping[pois], questions * groups)
+            self.groups.append((summed.view(questions, groups) * 300).log1p() / 3)
+
+        self.likeness = context.new_zeros(3, questions, 1)  # of POI vectors: to what is sought, to here, to the history
+        self.vector_rows = torch.zeros_like(atlas.tiles)
+        if atlas.pam is not None and atlas.vectors is not None and atlas.vector_rows is not None:
+            vectors, self.vector_rows = atlas.vectors, atlas.vector_rows
+            starts = (pairs.back == 0).nonzero()[:-1, 0] + 1
+            usual = nn.functional.embedding_bag(self.vector_rows[pois], vectors, nn.functional.pad(starts, (1, 0)))
+            sought = torch.stack([atlas.pam.seek(context), vectors[self.vector_rows[self.here]], usual])
+            self.likeness = sought @ vectors.T * (2 / vectors.shape[1])
+
+    def __call__(self, question: Tensor, poi: Tensor) -> Tensor:
+        """[..., EVIDENCE] for indices that broadcast together."""
+        atlas, known, vector_row = self.atlas, self.crowd.index(poi), self.vector_rows[poi]
+
+        def lookup(table: Tensor, column: Tensor, row: Tensor = question) -> Tensor:
+            return pick(table.flatten(), row * table.shape[1] + column)
+
+        columns = [
+            *self.crowd.standing[:, known],
+            *(lookup(table, known) for table in self.links),
+            *(lookup(table, grouping[poi]) for table, grouping in zip(self.groups, atlas.groupings, strict=True)),
+            *(lookup(table, vector_row) for table in self.likeness),
+            lookup(self.crowd.by_hour, known, self.hour[question]),
+            lookup(self.taste, atlas.categories[poi]),
+            atlas.distance(self.here[question], poi),
+            atlas.distance(self.before[question], poi),
+            (atlas.categories[self.here[question]] == atlas.categories[poi]).float(),
+        ]
+        return torch.stack(torch.broadcast_tensors(*columns)).movedim(0, -1)
+
+
+class Returns(NamedTuple):
+    """The first half of the readout. A haunt is a POI in a question's history."""
+
+    question: Tensor  # [haunts]
+    poi: Tensor  # [haunts]
+    log_return: Tensor  # [haunts]
+    log_new: Tensor  # [questions]
+    haunt: Tensor  # [pairs]: the haunt of each visit
+    visit_share: Tensor  # [pairs]: its share of that haunt's probability
+    context: Tensor
+    evidence: Evidence
+
+
+class Pointer(nn.Module):
+    def __init__(self, width: int, dropout: float, reads_llm: bool) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(dropout)
+        self.read = nn.Linear((1 + reads_llm) * width, CONTEXT)
+        self.moment = nn.Linear(MOMENT, CONTEXT)
+        self.think = nn.Sequential(
+            nn.Linear(CONTEXT, 2 * CONTEXT), nn.GELU(), self.dropout, nn.Linear(2 * CONTEXT, CONTEXT)
+        )
+        self.match = nn.Linear(CONTEXT, 3 * HEADS * HEAD_WIDTH)
+        self.category = nn.Linear(width, 32)
+        self.taste = nn.Linear(CONTEXT, 32)
+        self.vote = Gated(RELATIONS + HEADS + 1, 64, VOTES + GROUPINGS)
+        self.weigh = Gated(2 * VOTES + EVIDENCE + 2, 128, 64)
+        self.kind = nn.Linear(32, 64)
+        self.summarise = nn.Linear(2 * 64, CONTEXT)
+        self.correct = Gated(64, 64, 1)
+        self.novelty = nn.Sequential(nn.Linear(CONTEXT, 64), nn.GELU(), nn.Linear(64, 1))
+        self.discover = Gated(EVIDENCE, 32, 1)
+
+    def returns(self, visits: Visits, crowd: Crowd, states: list[Tensor], positions: Tensor) -> Returns:
+        """`states` are the prompt's tokens and the LLM's output, each [tokens, width]; `positions` are the rows'."""
+        atlas, asking, pairs = visits.atlas, visits.asking, relate(visits)
+        questions = len(asking)
+        read = self.read(self.dropout(torch.cat([nn.functional.layer_norm(s, s.shape[-1:]) for s in states], -1)))
+        context = pick(read, positions[asking]) + self.moment(visits.moments(asking))
+        context = nn.functional.layer_norm(context + self.think(context), (CONTEXT,))
+
+        # A visit in the prompt is also matched by what the model made of it, and of the moment before it.
+        seeks, offers, led_to = self.match(read).unflatten(-1, (3, HEADS, HEAD_WIDTH)).unbind(1)
+        inside = positions[pairs.row].nonzero()[:, 0]
+        there, now = positions[pairs.row[inside]], positions[asking][pairs.question[inside]]
+        match = (pick(seeks, now) * (pick(offers, there) + pick(led_to, there - 1))).mean(-1)
+        match = total(nn.functional.pad(match, (0, 1), value=1.0), inside, len(pairs.row))
+        scores = self.vote(torch.cat([pairs.relations, match], -1), context, pairs.question)
+        votes, group_votes = (LIMIT * torch.tanh(scores / LIMIT)).exp().split([VOTES, GROUPINGS], -1)
+
+        keys, haunt = (pairs.question * len(atlas) + visits.pois[pairs.row]).unique(return_inverse=True)
+        question, poi = keys // len(atlas), keys % len(atlas)
+        summed = total(votes, haunt, len(keys))
+        share = summed / pick(total(summed, question, questions), question)
+        kinds = self.category(atlas.category_words)
+        evidence = Evidence(visits, crowd, pairs, group_votes, self.taste(context) @ kinds.T / 8, context)
+        tally = total(torch.stack([torch.ones_like(pairs.back), pairs.back == 0], -1).float(), haunt, len(keys)).log1p()
+        haunts = self.weigh(
+            torch.cat([summed.log() / 3, share.log() / 3, tally, evidence(question, poi)], -1), context, question
+        )
+        haunts = self.dropout(haunts + pick(self.kind(kinds), atlas.categories[poi]))
+
+        # Each haunt is scored again in the light of its rivals.
+        rivals = torch.cat([total(haunts * share[:, k, None], question, questions) for k in (0, 1)], -1)
+        context = context + self.summarise(rivals)
+        stay = share[:, 0].log() + LIMIT * torch.tanh(self.correct(haunts, context, question)[:, 0] / LIMIT)
+        new = LIMIT * torch.tanh(self.novelty(context)[:, 0] / LIMIT)
+        norm = (total(stay.exp(), question, questions) + new.exp()).log()
+        visit_share = votes[:, 0] / summed[haunt, 0]
+        return Returns(question, poi, stay - pick(norm, question), new - norm, haunt, visit_share, context, evidence)
+
+    def explore(self, returns: Returns, questions: Tensor, open_pois: Tensor) -> Tensor:
+        """[questions, POIs] log-probabilities of the `open_pois` outside each history, given that one is chosen."""
+        atlas: Atlas = returns.evidence.atlas
+        everywhere = torch.arange(len(atlas), device=atlas.device)
+        evidence = returns.evidence(questions[:, None], everywhere[None])
+        scores = self.discover(evidence, returns.context, questions[:, None])[..., 0]
+        closed = (~open_pois).repeat(len(returns.context), 1)
+        closed[returns.question, returns.poi] = True
+        closed = closed[questions]
+        return scores.masked_fill(closed, -1e4).log_softmax(-1).masked_fill(closed, -1e4)
+
+    def loss(self, returns: Returns, answers: Tensor, open_pois: Tensor) -> tuple[Tensor, Tensor]:
+        """Each question's negative log-likelihood, and whether its answer was among the candidates."""
+        hit = returns.poi == answers[returns.question]
+        returned = total(hit.float(), returns.question, len(answers)) > 0
+        new = (~returned & open_pois[answers]).nonzero()[:, 0]
+        likelihood = total(returns.log_return * hit, returns.question, len(answers))
+        found = self.explore(returns, new, open_pois).gather(1, answers[new, None])[:, 0]
+        return -likelihood.index_add(0, new, returns.log_new[new] + found), returned | open_pois[answers]
+
+    def probabilities(self, returns: Returns, open_pois: Tensor) -> Tensor:
+        """[questions, POIs]"""
+        everyone = torch.arange(len(returns.context), device=open_pois.device)
+        table = (returns.log_new[:, None] + self.explore(returns, everyone, open_pois)).exp()
+        table[returns.question, returns.poi] = returns.log_return.exp() * open_pois[returns.poi]
+        return table / table.sum(-1, keepdim=True)

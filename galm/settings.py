@@ -1,0 +1,76 @@
+"""Every model is one setting of the same class."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Settings:
+    backbone: str = "HuggingFaceTB/SmolLM2-135M"
+    depth: int | None = 6  # layers of the backbone in use: None for all, 0 for no LLM
+    lora_rank: int = 16  # on the attention projections; alpha is twice this
+
+    # `compact` is read out by the pointer; `terse` and `full` are text, and the model writes the POI's id.
+    prompt: Literal["compact", "terse", "full"] = "compact"
+    prompt_tokens: int = 32
+    memory: int = 600  # check-ins of a history that count
+    similar_checkins: int = 0  # room for LLM4POI's similar trajectories
+    geography_as_text: bool = False
+
+    gcim: bool = True
+    fourier: bool = True
+    pam: bool = True
+    poi_tokens: bool = False  # a trained token per POI in place of PAM's projector
+
+    seed: int = 0
+    eras: int = 8  # points in time at which the city's statistics and POI vectors are taken
+    sequential_epochs: int = 3  # an era
+    alignment_steps: int = 100  # a stage
+    epochs: float = 4
+    batch: int = 64
+    asks: int = 16  # answers an example, at most
+    learning_rate: float = 2e-3
+    warmup_steps: int = 20
+    decay: bool = True  # a cosine to zero, or else a constant rate
+    weight_decay: float = 0.05
+    dropout: float = 0.1
+    average: float = 0.99  # the checkpoint is this exponential average of the weights
+    stale_share: float = 0.6  # examples whose history stops weeks before their trajectory, as in the benchmark
+    no_pam_share: float = 0.25  # batches without PAM, as in a city that has no POI vectors
+    keep_quantized: bool = False  # train over NF4 with gradient checkpointing: slower, but a 7B model fits
+
+
+_TEXT = Settings(
+    depth=None,
+    prompt="terse",
+    prompt_tokens=768,
+    epochs=1.5,
+    batch=16,
+    learning_rate=1e-3,
+    weight_decay=0.0,
+    dropout=0.0,
+    no_pam_share=0.1,
+)
+_PAPER = replace(
+    _TEXT,
+    backbone="Yukang/Llama-2-7b-longlora-32k-ft",
+    lora_rank=8,
+    prompt="full",
+    prompt_tokens=32_768,
+    alignment_steps=1000,
+    epochs=3,
+    batch=1,
+    learning_rate=2e-5,
+    decay=False,
+    average=0.0,
+    stale_share=0.0,
+    no_pam_share=0.0,
+    keep_quantized=True,
+)
+PRESETS = {
+    "ga-llm": Settings(),
+    "ga-llm-paper": _TEXT,
+    "llm4poi": replace(_TEXT, gcim=False, pam=False, similar_checkins=12),
+    "ga-llm-7b": _PAPER,
+    "llm4poi-7b": replace(_PAPER, gcim=False, pam=False, similar_checkins=200),
+}

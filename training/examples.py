@@ -1,0 +1,85 @@
+"""Training examples that look like the questions asked later.
+
+A model is asked about a time that its city's statistics and POI vectors have not seen, often with a history that
+is weeks stale. So the training period is cut into eras, and an example only meets what was known at an earlier cut.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from galm.checkins import DAY
+from galm.city import City
+from galm.errors import GalmError
+from galm.query import Example, Query
+from galm.settings import Settings
+
+STALEST = 120 * DAY
+NO_CROWD_SHARE = 0.03  # examples from the first era, when nothing is known, as with one person's own file
+
+
+def era_cuts(city: City, eras: int) -> list[int]:
+    """Local times that split the training rows evenly. Nothing lies before the first."""
+    times = np.sort(city.times[city.train])
+    if len(np.unique(city.users[city.train])) >= len(times):
+        raise GalmError(
+            f"{city.name} has too few training check-ins: the benchmark keeps POIs and users with ten or more."
+        )
+    return times[np.arange(eras) * len(times) // eras].tolist()
+
+
+class Draw(NamedTuple):
+    """An example as positions among one user's training rows."""
+
+    rows: np.ndarray
+    kept: int  # the history before the trajectory ends here
+    start: int  # the trajectory
+    first: int  # its answers
+    last: int
+
+    def example(self, city: City) -> Example:
+        history = np.concatenate([self.rows[: self.kept], self.rows[self.start : self.last]])
+        answer = self.rows[self.last]
+        query = Query(city.pois[history], city.times[history], int(city.times[answer]), int(city.users[answer]))
+        return Example(query, int(city.pois[answer]), self.last - self.first + 1)
+
+
+class Batch(NamedTuple):
+    city: int
+    era: int
+    with_pam: bool
+    draws: list[Draw]
+
+
+def draw_epoch(city: City, settings: Settings, random: np.random.Generator) -> list[list[Draw]]:
+    """Every training check-in that has a predecessor, once, in examples sorted by era."""
+    cuts = np.array(era_cuts(city, settings.eras))
+    eras: list[list[Draw]] = [[] for _ in cuts]
+    for rows in city.rows_by_user:
+        rows = rows[city.train[rows]]
+        times = city.times[rows]
+        starts = np.flatnonzero(np.diff(city.trajectories[rows], prepend=-1)).tolist()
+        for start, end in zip(starts, [*starts[1:], len(rows)], strict=False):
+            oldest, newest = np.searchsorted(cuts[1:], [times[start] - STALEST, times[start]], "right").tolist()
+            for last in range(end - 1, max(start, 1) - 1, -settings.asks):
+                era = int(random.integers(min(oldest + 1, newest), newest + 1))
+                kept = int(np.searchsorted(times[:start], cuts[era])) if random.random() < settings.stale_share else 0
+                era = 0 if random.random() < NO_CROWD_SHARE else era
+                eras[era].append(Draw(rows, kept or start, start, max(start, last - settings.asks + 1), last))
+    return eras
+
+
+def plan(cities: Sequence[City], settings: Settings, size: int) -> list[Batch]:
+    """Every batch of a run, in order. The seed alone decides it, so a resumed run continues exactly."""
+    batches: list[Batch] = []
+    for epoch in range(int(np.ceil(settings.epochs))):
+        random, fresh = np.random.default_rng([settings.seed, epoch]), []
+        for index, city in enumerate(cities):
+            for era, draws in enumerate(draw_epoch(city, settings, random)):
+                for chosen in np.array_split(random.permutation(len(draws)), max(1, round(len(draws) / size))):
+                    with_pam = random.random() >= settings.no_pam_share
+                    fresh.append(Batch(index, era, with_pam, [draws[i] for i in chosen]))
+        fresh = [fresh[i] for i in random.permutation(len(fresh)) if fresh[i].draws]
+        batches += fresh[: max(1, round(len(fresh) * min(1, settings.epochs - epoch)))]
+    return batches

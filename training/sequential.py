@@ -1,0 +1,155 @@
+"""An MTNet-style sequential model, whose POI embeddings are PAM's vectors.
+
+Check-ins hang under six-hour periods, periods under days, days under a root. Each check-in sees the tree as it stood
+when it was made, so one pass trains every position.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from galm.checkins import DAY
+from galm.city import City
+from galm.predictor import Pause, Predictor, Ranking
+from galm.query import Query
+from galm.settings import Settings
+from training.examples import era_cuts
+from training.loop import Schedule, fit
+
+WIDTH = 128
+SIDE = 32  # the width of every other embedding
+WINDOW = 24
+BATCH = 32
+REGIONS = 60
+SLOT = 15 * 60
+
+
+class TreeLevel(nn.Module):
+    """A child-sum Tree-LSTM whose children are weighed by attention among siblings."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.child = nn.Linear(WIDTH, 3 * WIDTH)
+        self.parent = nn.Linear(WIDTH, 3 * WIDTH)
+
+    def forward(self, hidden: Tensor, cell: Tensor, children: Tensor) -> tuple[Tensor, Tensor]:
+        """`children` [batch, node, child] marks the finished siblings of each node's newest child, and that child."""
+        query, key, forget = self.child(hidden).chunk(3, -1)
+        attention = (query @ key.mT / WIDTH**0.5).masked_fill(~children, -torch.inf).softmax(-1)
+        write, show, news = self.parent(attention @ hidden).chunk(3, -1)
+        cell = write.sigmoid() * news.tanh() + attention @ (forget.sigmoid() * cell)
+        return show.sigmoid() * cell.tanh(), cell
+
+
+def k_means(points: np.ndarray, count: int, seed: int) -> np.ndarray:
+    centres = points[np.random.default_rng(seed).choice(len(points), min(count, len(points)), replace=False)]
+    for _ in range(10):
+        nearest = ((centres**2).sum(1) - 2 * points @ centres.T).argmin(1)
+        centres = np.stack([points[nearest == k].mean(0) for k in np.unique(nearest)])
+    return nearest
+
+
+class MobilityTree(nn.Module, Predictor):
+    name = "sequential"
+    categories: Tensor
+    regions: Tensor
+
+    def __init__(self, city: City, seed: int) -> None:
+        super().__init__()
+        self.known, self.trained_users = city.known, np.unique(city.users[city.train])
+        categories = city.places["category"][: city.known].factorize()[0]
+        self.register_buffer("categories", torch.as_tensor(categories))
+        self.register_buffer("regions", torch.as_tensor(k_means(city.positions[: city.known], REGIONS, seed)))
+        self.poi = nn.Embedding(city.known, WIDTH)
+        self.user, self.category = (
+            nn.Embedding(len(self.trained_users), WIDTH),
+            nn.Embedding(categories.max() + 1, SIDE),
+        )
+        self.region, self.slot = nn.Embedding(REGIONS, SIDE), nn.Embedding(DAY // SLOT, SIDE)
+        for table in (self.poi, self.user, self.category, self.region, self.slot):
+            nn.init.normal_(table.weight, std=0.03)
+        self.leaf = nn.Linear(2 * WIDTH + 3 * SIDE, WIDTH)
+        self.levels = nn.ModuleList(TreeLevel() for _ in range(3))
+        self.gather = nn.Sequential(nn.Dropout(0.3), nn.Linear(5 * WIDTH + SIDE, WIDTH), nn.LayerNorm(WIDTH))
+        self.category_head, self.region_head = nn.Linear(WIDTH, categories.max() + 1), nn.Linear(WIDTH, REGIONS)
+
+    def forward(self, queries: Sequence[Query]) -> tuple[Tensor, Tensor]:
+        """[queries, WINDOW, WIDTH] states, padded on the right, and which of them are real."""
+        rows = np.zeros((3, len(queries), WINDOW), dtype=np.int64)  # POI, time, next time
+        for index, query in enumerate(queries):
+            pois, times = (column[query.pois < self.known][-WINDOW:] for column in (query.pois, query.times))
+            rows[:, index, : len(pois)] = pois, times, np.append(times, query.at)[1:]
+        device = self.regions.device
+        pois, times, next_times = torch.as_tensor(rows, device=device)
+        users = torch.as_tensor(np.searchsorted(self.trained_users, [query.user for query in queries]), device=device)
+        user = self.user(users)[:, None].expand(-1, WINDOW, -1)
+        facts = [self.category(self.categories[pois]), self.region(self.regions[pois]), self.slot(times % DAY // SLOT)]
+        cell = self.leaf(nn.functional.dropout(torch.cat([user, self.poi(pois), *facts], -1), 0.3, self.training))
+        states = [cell.tanh()]
+
+        step = torch.arange(WINDOW, device=device)
+        child = step.expand_as(times)
+        for level, node in zip(self.levels, (times // (DAY // 4), times // DAY, times * 0), strict=True):
+            finished = (child != child.roll(-1, 1))[:, None] & (step < step[:, None])
+            hidden, cell = level(
+                states[-1], cell, (node[:, None] == node[..., None]) & (finished | (step == step[:, None]))
+            )
+            states.append(hidden)
+            child = node
+        return self.gather(torch.cat([*states, user, self.slot(next_times % DAY // SLOT)], -1)), times != 0
+
+    def loss(self, city: City, windows: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
+        queries = [Query(city.pois[w[:-1]], city.times[w[:-1]], city.times[w[-1]], city.users[w[0]]) for w in windows]
+        states, real = self(queries)
+        states = states[real]
+        answers = torch.as_tensor(np.concatenate([city.pois[w[1:]] for w in windows]), device=states.device)
+        error = partial(nn.functional.cross_entropy, reduction="sum")
+        loss = error(states @ self.poi.weight.T, answers) + error(self.category_head(states), self.categories[answers])
+        return loss + error(self.region_head(states), self.regions[answers]), real.sum().float()
+
+    @torch.inference_mode()
+    def rank_batch(
+        self, city: City, queries: Sequence[Query], candidates: int, top: int = 10, pause: Pause | None = None
+    ) -> list[Ranking]:
+        states, real = self(queries)
+        last = states[torch.arange(len(queries)), real.sum(1) - 1]
+        table = nn.functional.pad((last @ self.poi.weight.T).softmax(-1), (0, len(city.places) - self.known))
+        return [Ranking(row) for row in table.cpu().numpy()]
+
+
+def train_sequential(city: City, settings: Settings, device: torch.device) -> tuple[MobilityTree, Tensor]:
+    """The model, and its POI vectors [eras + 1, known POIs, WIDTH] as they stood at each cut and at the end.
+
+    It learns era by era, so that an example can be given vectors that never saw its answer. A POI that has not been
+    visited yet has the zero vector.
+    """
+    torch.manual_seed(settings.seed)
+    model, random = MobilityTree(city, settings.seed).to(device), np.random.default_rng(settings.seed)
+    vectors = torch.zeros(settings.eras + 1, city.known, WIDTH, device=device)
+    for era, cut in enumerate([*era_cuts(city, settings.eras)[1:], np.inf], 1):
+        usable = city.train & (city.times < cut)
+        histories = [rows[usable[rows]] for rows in city.rows_by_user]
+        windows = [
+            rows[max(0, end - WINDOW) : end + 1] for rows in histories for end in range(len(rows) - 1, 0, -WINDOW)
+        ]
+        if not windows:
+            continue
+        order = np.concatenate([random.permutation(len(windows)) for _ in range(settings.sequential_epochs)])
+        batches = [[windows[i] for i in order[start : start + BATCH]] for start in range(0, len(order), BATCH)]
+        fit(
+            f"{city.name}: POI vectors, era {era}",
+            dict(model.named_parameters()),
+            lambda step, batches=batches: model.loss(city, batches[step]),  # type: ignore[misc]
+            Schedule(len(batches), 5e-3, settings.seed, weight_decay=0.1),
+        )
+        visited = torch.as_tensor(np.unique(city.pois[usable]), device=device)
+        vectors[era, visited] = standardised(model.poi.weight.detach()[visited])
+    return model.eval(), vectors
+
+
+def standardised(vectors: Tensor) -> Tensor:
+    """Centred, with entries of about 1: PAM reads directions, and popularity reaches the pointer by other ways."""
+    return nn.functional.normalize(vectors - vectors.mean(0), dim=-1) * vectors.shape[1] ** 0.5
