@@ -1,0 +1,107 @@
+"""Files as streams, out of any gzip or zip, within the limits on size."""
+
+import gzip
+import json
+import re
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from typing import IO, NamedTuple, cast
+
+from galm.checkins import SPLITS
+from galm.readers.limits import ARCHIVE_DEPTH, LINE_BYTES
+from galm.readers.tally import RAW_TRACK, Tally
+
+HEAD_BYTES = 1 << 16
+SUFFIXES = {".csv", ".tsv", ".txt", ".json", ".geojson", ".gpx", ".gz", ".zip"}
+RAW_TAKEOUT = {"records.json", "location history.json"}  # Google's GPS fixes, often larger than every limit
+
+
+class Source(NamedTuple):
+    name: str  # of the file itself, without folders or .gz
+    stream: IO[bytes]  # at its start, and seekable
+    head: bytes
+    encoding: str  # by the byte-order mark, else UTF-8
+    kind: str  # "json", "xml" or "table"
+    in_archive: bool
+
+
+def unpack(stream: IO[bytes], name: str, tally: Tally, depth: int = 0, in_archive: bool = False) -> Iterator[Source]:
+    """The plain files in `stream`. While one is in use, `tally.file` says where it is."""
+    tally.spend("files", 1)
+    head = stream.read(HEAD_BYTES)
+    stream.seek(0)
+    packing = "gzip" if head.startswith(b"\x1f\x8b") else "zip" if head.startswith((b"PK\3\4", b"PK\5\6")) else None
+    if packing and depth == ARCHIVE_DEPTH:
+        raise tally.error(f"archives are nested over the limit of {ARCHIVE_DEPTH} deep")
+    if packing and depth:  # seeking back through a packed stream unpacks it again from the start
+        with tempfile.TemporaryFile() as copy:
+            _measure(stream, None, tally)
+            shutil.copyfileobj(stream, copy)
+            copy.seek(0)
+            yield from _contents(copy, name, packing, tally, depth, in_archive)
+    elif packing:
+        yield from _contents(stream, name, packing, tally, depth, in_archive)
+    else:
+        encoding = json.detect_encoding(head)
+        start = head.decode(encoding, "ignore").lstrip()
+        is_json = re.match(r'\{|\[\s*([\[{\]"\d-]|$)', start)
+        kind = "json" if is_json else "xml" if re.match(r"<([?!]|(\w+:)?(gpx|kml|html)\b)", start) else "table"
+        _measure(stream, kind, tally)
+        yield Source(name, stream, head, encoding, kind, in_archive)
+
+
+def _contents(stream: IO[bytes], name: str, packing: str, tally: Tally, depth: int, inside: bool) -> Iterator[Source]:
+    if packing == "gzip":
+        with gzip.GzipFile(fileobj=stream, mode="rb") as plain:
+            yield from unpack(cast(IO[bytes], plain), re.sub(r"(?i)\.gz$", "", name), tally, depth + 1, inside)
+        return
+    outer = tally.file
+    with zipfile.ZipFile(stream) as archive:
+        if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
+            raise tally.error("this is a spreadsheet or an office document; save it as CSV")
+        for member in sorted(archive.infolist(), key=lambda member: _order(member.filename)):
+            path = PurePosixPath(member.filename)
+            if member.is_dir() or path.name.startswith(".") or "__MACOSX" in path.parts:
+                continue
+            tally.file = f"{outer}/{printable(member.filename)}"
+            if path.name.lower() in RAW_TAKEOUT:
+                tally.passed_over.append(tally.other_kind(RAW_TRACK))
+            elif path.suffix.lower() not in SUFFIXES:
+                tally.passed_over.append(tally.other_kind("files of this type hold no check-ins"))
+            elif member.flag_bits & 1:
+                raise tally.error("it has a password; unpack it first")
+            elif member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise tally.error("it is packed by an unusual method; unpack it first")  # these unpack without bound
+            else:
+                with archive.open(member) as content:
+                    yield from unpack(content, path.name, tally, depth + 1, in_archive=True)
+    tally.file = outer
+
+
+def _order(name: str) -> tuple[int, str]:
+    """Train, validation, test: the order in time, which decides between check-ins of the same second."""
+    return next((rank for rank, split in enumerate(SPLITS) if split in PurePosixPath(name).name.lower()), 0), name
+
+
+def _measure(stream: IO[bytes], kind: str | None, tally: Tally) -> None:
+    """Charge a stream to the limits before anything parses it, which is many times slower than counting."""
+    tally.spent["json_values"] = 0
+    while block := stream.read(LINE_BYTES):
+        tally.spend("unpacked_bytes", len(block))
+        if kind == "json":
+            tally.spend("json_values", sum(map(block.count, (b",", b"[", b"{"))))
+        elif kind == "xml":
+            tally.spend("lines", block.count(b"<") // 4)  # a line of XML is about four tags
+        elif kind == "table":
+            lines = max(block.count(b"\n"), block.count(b"\r"))
+            if not lines and len(block) == LINE_BYTES:
+                raise tally.error(f"a line is over the limit of {LINE_BYTES:,} bytes")
+            tally.spend("lines", lines)
+    stream.seek(0)
+
+
+def printable(name: str) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in name[-200:])

@@ -1,0 +1,44 @@
+"""From UTC to the clock on the wall and back, by the time zone of each place. Times are seconds since 1970."""
+
+import zoneinfo
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+
+@cache
+def known() -> frozenset[str]:
+    return frozenset(zoneinfo.available_timezones())
+
+
+def at(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
+    """The name of each position's zone. Where the map has none, as on its very edges, the nautical zone serves."""
+    import tzfpy  # a file with both times needs no map of zones
+
+    numbers, spots = pd.factorize(longitude + 1j * latitude)
+    inside = zip(spots.real.clip(-179.99999, 179.99999).tolist(), spots.imag.tolist(), strict=True)
+    names = [tzfpy.get_tz(east, north) or f"Etc/GMT{-round(east / 15):+d}" for east, north in inside]
+    return np.array(names, dtype=object)[numbers]
+
+
+def offsets(times: np.ndarray, zones: np.ndarray, local: bool) -> np.ndarray:
+    """How far each zone is ahead of UTC at `times`, which are `local` or UTC.
+
+    A local time that the clocks passed twice, or skipped, takes the offset from before the change.
+    """
+    ahead = np.zeros(len(times), np.int64)
+    for zone, rows in pd.Series(zones).groupby(zones).indices.items():
+        moments = pd.DatetimeIndex(times[rows].astype(np.int64).astype("datetime64[s]"))
+        if local:  # every change of the clocks is more than a day from the next, and moves them by at most a day
+            before, after = (_ahead(moments + pd.Timedelta(days=days), zone) for days in (-1, 1))
+            holds = [_ahead(moments - pd.to_timedelta(guess, unit="s"), zone) == guess for guess in (before, after)]
+            ahead[rows] = np.where(holds[0] | ~holds[1], before, after)
+        else:
+            ahead[rows] = _ahead(moments, zone)
+    return ahead
+
+
+def _ahead(utc: pd.DatetimeIndex, zone: str) -> np.ndarray:
+    wall = utc.tz_localize("UTC").tz_convert(zoneinfo.ZoneInfo(zone)).tz_localize(None)
+    return (wall - utc).to_numpy("timedelta64[s]").astype(np.int64)
