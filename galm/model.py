@@ -21,7 +21,7 @@ from galm.text import Text, TextPrompt, id_digits
 from galm.visits import Visits
 from galm.writer import beam_search, writing_loss
 
-BEAMS = 10
+FEWEST_BEAMS, MOST_BEAMS = 10, 200
 FINAL_WEIGHT = 4.0  # of a text prompt's own question, against each id in its history
 
 
@@ -98,8 +98,9 @@ class Model(nn.Module):
             queries, table.cpu().numpy(), np.split(weights.cpu().numpy(), visits.ends), strict=False
         ):
             pieces = self.compact.pieces(atlas, query)
-            tokens = len(self.compact.opening) + len(pieces) - 1
-            rankings.append(Ranking(row, pieces, tokens, np.pad(own, (len(query.pois) - len(own), 0))))
+            shown = query.pois[-self.compact.window :].tolist()
+            own = np.pad(own, (len(query.pois) - len(own), 0))
+            rankings.append(Ranking(row, pieces, len(self.compact.opening) + len(shown), own, shown=shown))
         return rankings
 
     def _texts(self, atlas: Atlas, queries: Sequence[Query]) -> list[tuple[Text, list[np.ndarray]]]:
@@ -107,18 +108,18 @@ class Model(nn.Module):
         return [self.text.build(atlas, query, found) for query, found in zip(queries, similar, strict=True)]
 
     def _writing_loss(self, atlas: Atlas, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
-        texts = [text for text, _ in self._texts(atlas, [example.query for example in examples])]
+        built = self._texts(atlas, [example.query for example in examples])
         spots, weights = [], []
-        for index, (text, (query, answer, _)) in enumerate(zip(texts, examples, strict=True)):
+        for index, ((text, similar), (query, answer, _)) in enumerate(zip(built, examples, strict=True)):
             # A terse line asks what the question asks, so history is training data too. The current trajectory is
             # left out: it chose the similar ones, which would give it away.
             current = min(len(query.pois) - query.start, KEY_CHECKINS)
-            history = text.ids[:-current] if self.settings.prompt == "terse" else []
+            history = text.ids[sum(map(len, similar)) : -current] if self.settings.prompt == "terse" else []
             text += self.text.fill("{id}", atlas, query.at, answer)
             spots += [(index, position, poi) for position, poi in [*history, text.ids[-1]]]
             weights += [1.0] * len(history) + [FINAL_WEIGHT]
         assert self.llm is not None
-        hidden = self.backbone.run(self.llm, self.text.embed(texts, partial(self.soft_token, atlas))).last_hidden_state
+        hidden = self.backbone.run(self.llm, self.text.embed([text for text, _ in built], partial(self.soft_token, atlas))).last_hidden_state
         spots_tensor = torch.tensor(spots, device=atlas.device)
         losses = writing_loss(hidden, self.backbone.digit_head, spots_tensor, id_digits(atlas), len(atlas))
         return losses, torch.tensor(weights, device=atlas.device)
@@ -127,9 +128,10 @@ class Model(nn.Module):
         built = self._texts(atlas, [query.latest(self.settings.memory) for query in queries])
         prompts = self.text.embed([text for text, _ in built], partial(self.soft_token, atlas))
         lengths = torch.tensor([len(text.tokens) for text, _ in built], device=atlas.device)
-        found = beam_search(self.backbone, self.llm, prompts, lengths, id_digits(atlas), candidates, max(top, BEAMS))
+        beams = min(max(top, FEWEST_BEAMS), MOST_BEAMS)
+        found = beam_search(self.backbone, self.llm, prompts, lengths, id_digits(atlas), candidates, beams)
         table = torch.zeros(len(queries), len(atlas), device=atlas.device).scatter(1, *found).cpu().numpy()
         return [
-            Ranking(row, text.pieces, len(text.tokens), retrieved=shown)
-            for row, (text, shown) in zip(table, built, strict=True)
+            Ranking(row, text.pieces, len(text.tokens), retrieved=similar, shown=[poi for _, poi in text.ids])
+            for row, (text, similar) in zip(table, built, strict=True)
         ]

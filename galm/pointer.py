@@ -1,11 +1,12 @@
 """The pointer readout: return to an earlier visit, or explore any other POI, in one pass."""
 
+import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from galm.atlas import AREA_LEVELS, Atlas
+from galm.atlas import AREA_LEVELS
 from galm.clock import hour_slot
 from galm.crowd import LINKS, STANDING, Crowd
 from galm.pam import CONTEXT
@@ -15,6 +16,8 @@ VOTES = 16  # ways in which a visit speaks for its POI; the first is the pointer
 GROUPINGS = 1 + len(AREA_LEVELS)  # and one more for its category and each tile around it
 HEADS, HEAD_WIDTH = 4, 16
 EVIDENCE = STANDING + LINKS + GROUPINGS + 8
+RIVALS = 1024
+HOPELESS = -1e4
 LIMIT = 12.0  # votes are exponentials of scores, which stay within this
 
 
@@ -168,29 +171,32 @@ class Pointer(nn.Module):
         visit_share = votes[:, 0] / summed[haunt, 0]
         return Returns(question, poi, stay - pick(norm, question), new - norm, haunt, visit_share, context, evidence)
 
-    def explore(self, returns: Returns, questions: Tensor, open_pois: Tensor) -> Tensor:
-        """[questions, POIs] log-probabilities of the `open_pois` outside each history, given that one is chosen."""
-        atlas: Atlas = returns.evidence.atlas
-        everywhere = torch.arange(len(atlas), device=atlas.device)
-        evidence = returns.evidence(questions[:, None], everywhere[None])
-        scores = self.discover(evidence, returns.context, questions[:, None])[..., 0]
+    def explore(self, returns: Returns, questions: Tensor, pois: Tensor, open_pois: Tensor) -> Tensor:
+        """Scores of `pois` [questions or 1, any] as new places; hopeless for one that is closed or in the history."""
+        scores = self.discover(returns.evidence(questions[:, None], pois), returns.context, questions[:, None])[..., 0]
         closed = (~open_pois).repeat(len(returns.context), 1)
         closed[returns.question, returns.poi] = True
-        closed = closed[questions]
-        return scores.masked_fill(closed, -1e4).log_softmax(-1).masked_fill(closed, -1e4)
+        return scores.masked_fill(closed[questions[:, None], pois], HOPELESS)
 
     def loss(self, returns: Returns, answers: Tensor, open_pois: Tensor) -> tuple[Tensor, Tensor]:
         """Each question's negative log-likelihood, and whether its answer was among the candidates."""
         hit = returns.poi == answers[returns.question]
         returned = total(hit.float(), returns.question, len(answers)) > 0
-        new = (~returned & open_pois[answers]).nonzero()[:, 0]
         likelihood = total(returns.log_return * hit, returns.question, len(answers))
-        found = self.explore(returns, new, open_pois).gather(1, answers[new, None])[:, 0]
+
+        # A new place competes with a sample of the others, each standing for its share of the city.
+        new, rivals = (~returned & open_pois[answers]).nonzero()[:, 0], open_pois.nonzero()[:, 0]
+        stands_for = max(1, len(rivals) / RIVALS)
+        rivals = rivals[torch.randperm(len(rivals), device=rivals.device)[:RIVALS]].expand(len(new), -1)
+        scores = self.explore(returns, new, torch.cat([answers[new, None], rivals], 1), open_pois)
+        others = (scores[:, 1:] + math.log(stands_for)).masked_fill(rivals == answers[new, None], HOPELESS)
+        found = torch.cat([scores[:, :1], others], 1).log_softmax(-1)[:, 0]
         return -likelihood.index_add(0, new, returns.log_new[new] + found), returned | open_pois[answers]
 
     def probabilities(self, returns: Returns, open_pois: Tensor) -> Tensor:
         """[questions, POIs]"""
-        everyone = torch.arange(len(returns.context), device=open_pois.device)
-        table = (returns.log_new[:, None] + self.explore(returns, everyone, open_pois)).exp()
+        everyone, everywhere = (torch.arange(n, device=open_pois.device) for n in (len(returns.context), len(open_pois)))
+        scores = self.explore(returns, everyone, everywhere[None], open_pois)
+        table = returns.log_new[:, None].exp() * scores.softmax(-1) * (scores > HOPELESS)
         table[returns.question, returns.poi] = returns.log_return.exp() * open_pois[returns.poi]
         return table / table.sum(-1, keepdim=True)

@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
@@ -43,6 +43,7 @@ class Ranking:
     tokens: int = 0
     visit_weights: np.ndarray | None = None  # [check-ins of the query]: the probability put on repeating each
     retrieved: list[np.ndarray] = field(default_factory=list)  # the city's rows of each trajectory in the prompt
+    shown: Collection[int] = ()  # the POIs in the prompt
     latency_ms: float = 0.0
 
     def top(self, count: int) -> np.ndarray:
@@ -88,8 +89,7 @@ class Predictor(ABC):
 
     def predict(self, checkins: pd.DataFrame, city: City, at: str | datetime, top: int = 10) -> list[dict[str, Any]]:
         """Where one person will be at local time `at`, from their check-ins up to then."""
-        if top < 1:
-            raise GalmError("Ask for at least one prediction.")
+        check_top(top)
         city, query = personal_query(checkins, city, at)
         return self.rank(city, query, top).records(city, top)
 
@@ -100,6 +100,11 @@ class Predictor(ABC):
     def gcim_similarity(self, city: City, poi: int, others: np.ndarray) -> np.ndarray | None:
         """The cosine between the GPS token of `poi` and that of each of `others`; None for a model without GCIM."""
         return None
+
+
+def check_top(top: int) -> None:
+    if top < 1:
+        raise GalmError("Ask for at least one place.")
 
 
 def local_seconds(at: str | datetime) -> int:

@@ -1,7 +1,9 @@
 """Every model is one setting of the same class."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass, fields, replace
+from typing import Literal, get_args
+
+from galm.errors import GalmError
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,17 @@ class Settings:
     stale_share: float = 0.6  # examples whose history stops weeks before their trajectory, as in the benchmark
     no_pam_share: float = 0.25  # batches without PAM, as in a city that has no POI vectors
     keep_quantized: bool = False  # train over NF4 with gradient checkpointing: slower, but a 7B model fits
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value, kinds = getattr(self, field.name), {float: int | float}.get(field.type, field.type)  # type: ignore[arg-type]
+            fits = value in get_args(kinds) if field.name == "prompt" else isinstance(value, kinds)  # type: ignore[arg-type]
+            if not fits or (isinstance(value, int | float) and not value >= 0):
+                raise GalmError(f"The setting {field.name} cannot be {value!r}.")
+        if not all((self.lora_rank, self.memory, self.eras, self.sequential_epochs, self.epochs, self.batch, self.asks)):
+            raise GalmError("Ranks, counts and sizes among the settings must be above 0.")
+        if self.prompt_tokens < (8 if self.prompt == "compact" else 128) or (self.prompt != "compact" and self.depth == 0):
+            raise GalmError("A compact prompt needs 8 tokens or more; a text prompt 128, and a depth above 0.")
 
 
 _TEXT = Settings(

@@ -130,7 +130,6 @@ class TextPrompt:
             if len(text.tokens) + len(block.tokens) <= room // 2:
                 text += block
                 shown.append(rows)
-        text.ids.clear()  # only the person's own visits are answers
         own = self.lines(atlas, query.pois, query.times, room - len(text.tokens))
         for part in (heading, own, question):
             text += part

@@ -55,7 +55,7 @@ def beam_search(
                 llm,
                 digit_tokens[digit],
                 use_cache=True,
-                past_key_values=output.past_key_values,
+                cache=output.cache,
                 attention_mask=torch.where(sees, 0.0, -torch.inf)[:, None].to(backbone.dtype),
                 position_ids=(lengths[:, None] + digits - 1 - left).expand_as(digit),
             ).last_hidden_state

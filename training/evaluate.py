@@ -1,13 +1,17 @@
 """The benchmark's queries, a model's answers to them, and the figures that those give."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from tqdm import tqdm
 
 from galm.city import City, History
 from galm.errors import GalmError
+from galm.export import FORMULA
 from galm.predictor import Predictor
 
 TOP = 10
@@ -40,6 +44,7 @@ class Answers:
     top: np.ndarray  # [queries, TOP] POI numbers, -1 past the end of a short list
     confidence: np.ndarray  # the top prediction's probability
     new: np.ndarray  # whether the true POI is absent from the history
+    unprompted: np.ndarray  # and whether from the prompt
     tokens: np.ndarray
 
     def figures(self) -> dict[str, float]:
@@ -58,37 +63,32 @@ class Answers:
         bins = np.minimum(self.confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
         return float(np.abs(np.bincount(bins, (self.ranks == 1) - self.confidence)).sum() / len(bins))
 
-    def table(self, city: City) -> pd.DataFrame:
+    def write_csv(self, city: City, path: Path) -> None:
         """trajectory_id, rank, poi_id for each query's top places."""
         query, place = np.nonzero(self.top >= 0)
-        return pd.DataFrame(
-            {
-                "trajectory_id": city.checkins["trajectory_id"].to_numpy()[self.rows[query]],
-                "rank": place + 1,
-                "poi_id": city.places["poi_id"].to_numpy()[self.top[query, place]],
-            }
-        )
+        trajectories = pa.array(city.checkins["trajectory_id"].iloc[self.rows[query]])
+        pois = pa.array(city.places["poi_id"].iloc[self.top[query, place]])
+        table = pa.table({"trajectory_id": as_text(trajectories), "rank": place + 1, "poi_id": as_text(pois)})
+        table.to_pandas().to_csv(path, index=False)
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(column, f"^({FORMULA})", r"'\1")
 
 
 def answer(predictor: Predictor, city: City, rows: np.ndarray, history: History = "paper") -> Answers:
     """Rank the POIs of the training set for each row. No query is ever left out."""
-    count = len(rows)
-    found = Answers(
-        rows, np.full(count, np.inf), np.full((count, TOP), -1), np.zeros(count), np.zeros(count, bool), np.zeros(count)
-    )
-    batch = predictor.batch_size
-    for start in tqdm(range(0, count, batch), predictor.name, leave=False, unit_scale=batch, disable=None):
-        queries = [city.query(row, history) for row in rows[start : start + batch]]
-        for index, (query, ranking) in enumerate(
-            zip(queries, predictor.rank_batch(city, queries, city.known), strict=True), start
-        ):
-            truth, top = city.pois[rows[index]], ranking.top(TOP)
-            found.ranks[index] = ranking.rank_of(truth) or np.inf
-            found.top[index, : len(top)] = top
-            found.confidence[index] = ranking.probabilities.max()
-            found.new[index] = truth not in query.pois
-            found.tokens[index] = ranking.tokens
-    return found
+    entries, batch = [], predictor.batch_size
+    for start in tqdm(range(0, len(rows), batch), predictor.name, leave=False, unit_scale=batch, disable=None):
+        chosen = rows[start : start + batch]
+        queries = [city.query(row, history) for row in chosen]
+        rankings = predictor.rank_batch(city, queries, city.known)
+        for truth, query, ranking in zip(city.pois[chosen], queries, rankings, strict=True):
+            top = np.full(TOP, -1)
+            top[: len(best := ranking.top(TOP))] = best
+            rank, confidence = ranking.rank_of(truth) or np.inf, ranking.probabilities.max()
+            entries.append((rank, top, confidence, truth not in query.pois, truth not in ranking.shown, ranking.tokens))
+    return Answers(rows, *map(np.array, zip(*entries, strict=True)))
 
 
 def interval(values: np.ndarray, groups: np.ndarray) -> tuple[float, float]:

@@ -1,0 +1,102 @@
+"""The commands that train, study and time models."""
+
+import argparse
+import json
+import shlex
+from dataclasses import fields, replace
+from pathlib import Path
+
+from app.commands.models import MODEL_HELP
+from galm.errors import GalmError
+from galm.paths import ASSETS
+from galm.settings import PRESETS, Settings
+
+VECTORS_HELP = "POI vectors from another model: a CSV of the POI id and numbers"
+
+
+def register(commands: argparse._SubParsersAction) -> None:
+    parser = commands.add_parser("adapt", help="fit a city's POI vectors and PAM projector for a model")
+    parser.add_argument("--city", metavar="NAME", required=True)
+    parser.add_argument("--model", metavar="M", default="ga-llm", help=MODEL_HELP)
+    parser.add_argument("--vectors", metavar="FILE", type=Path, help=VECTORS_HELP)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.set_defaults(run=run_adapt)
+
+    parser = commands.add_parser("train", help="train a model; the same command resumes it")
+    parser.add_argument("--city", metavar="NAME", nargs="+", action="extend", required=True)
+    parser.add_argument("--preset", metavar="P", choices=PRESETS, default="ga-llm", help=", ".join(PRESETS))
+    parser.add_argument("--backbone", metavar="HUB_ID", help="any causal language model")
+    parser.add_argument("--out", metavar="DIR", type=Path, required=True)
+    names = ", ".join(field.name for field in fields(Settings))
+    parser.add_argument("--set", metavar="NAME=VALUE", nargs="+", action="extend", default=[], help=names)
+    parser.add_argument("--vectors", metavar="FILE", type=Path, nargs="+", help=f"{VECTORS_HELP}; one for each city")
+    parser.set_defaults(run=run_train)
+
+    parser = commands.add_parser("experiments", help="run the studies; the same command resumes them")
+    parser.add_argument("studies", metavar="STUDY", nargs="*", help="default: all; see docs/training.md")
+    parser.add_argument("--work", metavar="DIR", type=Path, default=Path("runs"), help="for checkpoints and answers")
+    parser.add_argument("--out", metavar="DIR", type=Path, default=ASSETS / "results", help="for the result files")
+    parser.add_argument("--jobs", metavar="N", type=int, default=1, help="runs at a time")
+    parser.set_defaults(run=run_experiments)
+
+    parser = commands.add_parser("bench", help="time the models through every interface")
+    parser.add_argument("parts", metavar="PART", nargs="*", help="default: python api cli; see docs/speed.md")
+    parser.add_argument("--city", metavar="NAME", help="default: the first real city, else the sample")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.set_defaults(run=run_bench)
+
+
+def run_adapt(given: argparse.Namespace) -> None:
+    from galm.store import open_city
+    from training.adapt import adapt
+
+    result = adapt(open_city(given.city), given.model, given.vectors)
+    if given.json:
+        print(json.dumps(result._asdict()))
+        return
+    print(f"On {result.before['queries']:,} validation check-ins:")
+    for moment, figures in (("before", result.before), ("after", result.after)):
+        print(f"  {moment:7}" + "  ".join(f"{name} {figures[name]:.4f}" for name in ("acc@1", "acc@5", "mrr")))
+    print(f"Kept the new part: {given.model} uses it from now on." if result.kept else "No better, so nothing changed.")
+
+
+def chosen_settings(given: argparse.Namespace) -> Settings:
+    changes = {"backbone": given.backbone} if given.backbone else {}
+    for assignment in given.set:
+        name, _, text = assignment.partition("=")
+        if name not in {field.name for field in fields(Settings)}:
+            raise GalmError(f"There is no setting {name!r}; `galm train --help` lists them.")
+        try:
+            changes[name] = text if name in ("backbone", "prompt") else json.loads(text.lower())
+        except ValueError:
+            raise GalmError(f"{name} takes a number, true, false or null, not {text!r}.") from None
+    return replace(PRESETS[given.preset], **changes)
+
+
+def run_train(given: argparse.Namespace) -> None:
+    from galm.store import open_city
+
+    settings, cities = chosen_settings(given), [open_city(name) for name in dict.fromkeys(given.city)]
+    if given.vectors and len(given.vectors) != len(cities):
+        raise GalmError("--vectors takes one file for each city, in the same order.")
+    from training.train import train
+
+    command = ["galm", "train", "--city", *given.city, "--preset", given.preset]
+    command += ["--backbone", given.backbone] * bool(given.backbone) + ["--set", *given.set] * bool(given.set)
+    vectors = {city.name: path for city, path in zip(cities, given.vectors or [], strict=False)}
+    train(cities, settings, given.out, shlex.join([*command, "--out", given.out.name]), vectors)
+    print(f"Trained. Try: galm evaluate --city {shlex.quote(cities[0].name)} --split val --model {given.out}")
+
+
+def run_experiments(given: argparse.Namespace) -> None:
+    from training.experiments import run_studies
+
+    for path in run_studies(given.studies, given.work, given.out, given.jobs):
+        print(path)
+
+
+def run_bench(given: argparse.Namespace) -> None:
+    from app.bench.suite import as_text, measure
+
+    report = measure(given.parts, given.city)
+    print(json.dumps(report) if given.json else as_text(report))
