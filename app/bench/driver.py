@@ -1,0 +1,84 @@
+"""Drives the page in headless Chromium, which may reach loopback only."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from galm.errors import GalmError
+
+if TYPE_CHECKING:
+    from playwright.sync_api import Browser, Page
+
+FLAGS = [
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+    "--enable-unsafe-swiftshader",  # WebGL without a GPU
+]
+# Keeps each paint with its time and the time of the last click on a map.
+RECORDER = """
+window.paints = [];
+addEventListener("click", (event) => event.target.closest(".map") && (window.clicked = event.timeStamp), true);
+addEventListener("galm:painted", ({ detail }) => {
+  const { action: { kind }, reply: { pending, scene, parts } } = detail, clicked = window.clicked;
+  requestAnimationFrame(() => {
+    paints.push({ kind, pending, scene, parts: Object.keys(parts), ms: performance.now() - clicked });
+  });
+});
+"""
+SETTLED = """() => {
+  const root = document.querySelector(".predict"), frames = [...document.querySelectorAll(".frame")];
+  return root?.ariaBusy === "false" && root.dataset.places && frames.every((frame) => frame.map.loaded());
+}"""
+PLACES = """() => {
+  const { map, clientWidth, clientHeight } = document.querySelector(".frame");
+  const box = [[60, 60], [clientWidth - 60, clientHeight - 60]];
+  return map.queryRenderedFeatures(box, { layers: ["galm-places"] }).map((place) => place.geometry.coordinates);
+}"""
+PIXEL = """([side, longitude, latitude]) => {
+  const frame = document.querySelectorAll(".frame")[side];
+  const { x, y } = frame.map.project([longitude, latitude]), box = frame.querySelector(".map").getBoundingClientRect();
+  return [box.left + x, box.top + y];
+}"""
+
+
+@contextmanager
+def chromium() -> Iterator["Browser"]:
+    """The Chromium on PATH, or else Playwright's own."""
+    try:
+        from playwright.sync_api import sync_playwright
+    except ImportError:
+        raise GalmError("This needs Playwright: pip install playwright && playwright install chromium") from None
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium") or shutil.which("chromium-browser"), args=FLAGS
+        )
+        try:
+            yield browser
+        finally:
+            browser.close()
+
+
+def visit(browser: "Browser", url: str, **context: Any) -> "Page":
+    """The page in a new profile, once its left side has painted an answer."""
+    page = browser.new_page(**{"viewport": {"width": 1440, "height": 900}, **context})
+    page.set_default_timeout(120_000)
+    page.add_init_script(RECORDER)
+    page.goto(url, wait_until="commit")
+    page.wait_for_function("window.paints?.some((paint) => !paint.pending[0])", polling=50)
+    return page
+
+
+def settle(page: "Page") -> None:
+    """Wait until both sides have answered, and the maps have drawn all they have."""
+    page.wait_for_function(SETTLED, polling=50)
+
+
+def pixel(page: "Page", longitude: float, latitude: float, side: int = 0) -> tuple[float, float]:
+    x, y = page.evaluate(PIXEL, [side, longitude, latitude])
+    return x, y
+
+
+def places_in_view(page: "Page") -> list[list[float]]:
+    """Longitude and latitude of the city's dots that lie well inside the left map."""
+    return page.evaluate(PLACES)

@@ -1,0 +1,107 @@
+"""Many visitors at once on loopback: errors, mixed state, memory, and whether abandoned work is dropped."""
+
+import json
+import random
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+import httpx
+import numpy as np
+import psutil
+
+from app.bench.client import Client
+from app.bench.server import serving
+
+THINKING = (0.5, 4.0)  # seconds between a visitor's actions
+ACTIONS_A_VISIT = 12  # then they leave in mid-prediction, and come back as somebody new
+
+
+@dataclass
+class Log:
+    milliseconds: list[float] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    mixed: list[str] = field(default_factory=list)
+    slow_answers: list[bool] = field(default_factory=list)  # whether each came before its visitor moved on
+
+
+def run(city: str, visitors: int = 20, seconds: float = 120) -> dict[str, Any]:
+    with serving() as server, Client(server.url) as watcher:
+        watcher.act("open", city=city)
+        watcher.settle()
+        places = watcher.call("cloud")["places"]
+        process, log, memory = psutil.Process(server.pid), Log(), []
+        before = watcher.call("status")
+        end = time.monotonic() + seconds
+        with ThreadPoolExecutor(visitors) as pool:
+            crowd = [pool.submit(_browse, server.url, city, places, seed, end, log) for seed in range(visitors)]
+            while time.monotonic() < end:
+                memory.append(process.memory_info().rss / 1e6)
+                time.sleep(min(1, seconds / 20))
+        log.errors += [repr(error) for visitor in crowd if (error := visitor.exception())]
+        time.sleep(1)
+        after = watcher.call("status")
+    p50, p95 = np.percentile(log.milliseconds or [np.nan], [50, 95]).round().tolist()
+    return {
+        "city": city,
+        "visitors": visitors,
+        "seconds": seconds,
+        "actions": len(log.milliseconds),
+        "action_ms": {"p50": p50, "p95": p95},
+        "errors": len(log.errors),
+        "error_kinds": dict(Counter(log.errors)),
+        "mixed_state": len(log.mixed),
+        "memory_mb_by_quarter": [round(float(np.median(quarter))) for quarter in np.array_split(memory, 4)],
+        "jobs": {name: after[name] - before[name] for name in ("finished", "dropped", "refused")},
+        "slow_answers_in_time": sum(log.slow_answers),
+        "jobs_left_after_leaving": after["waiting"],
+        "visitors_left_after_leaving": after["visitors"] - before["visitors"],
+    }
+
+
+def _browse(url: str, city: str, places: list[list[Any]], seed: int, end: float, log: Log) -> None:
+    chance = random.Random(seed)
+    while time.monotonic() < end:
+        with Client(url) as client, ThreadPoolExecutor(4) as waits:
+            for count in range(ACTIONS_A_VISIT):
+                if count == 0:
+                    action: dict[str, Any] = {"kind": "open", "city": city}
+                elif chance.random() < 0.3:
+                    action = {"kind": "random"}
+                else:
+                    longitude, latitude, _ = chance.choice(places)
+                    action = {"kind": "add", "spot": {"latitude": latitude, "longitude": longitude}}
+                for job in _act(client, action, log):
+                    waits.submit(_wait, client, job, log)
+                time.sleep(max(0, min(chance.uniform(*THINKING), end - time.monotonic())))
+                if time.monotonic() >= end:
+                    break
+            client.leave()
+
+
+def _act(client: Client, action: dict[str, Any], log: Log) -> list[str]:
+    before, started = client.scene, time.perf_counter()
+    reply = client.act(**action)
+    log.milliseconds.append(1000 * (time.perf_counter() - started))
+    shown = " ".join(content for name, (_, content) in client.parts.items() if name.startswith("ranked"))
+    if problem := reply.get("error") or reply.get("message") or ("problem" in shown and "A model showed an error."):
+        log.errors.append(problem)
+    elif action["kind"] == "add" and not _is_own(client, before, action["spot"]):
+        log.mixed.append(client.secret)
+    return reply.get("waiting", [])
+
+
+def _is_own(client: Client, before: dict[str, Any], spot: dict[str, float]) -> bool:
+    """Whether the reply holds this visitor's drawing plus their click, in the scene and on the map."""
+    path = json.loads(client.parts["map/both/3"][1])["data"]
+    drawn = not path or np.allclose(path[0]["path"][-1], [spot["longitude"], spot["latitude"]], rtol=0, atol=1e-4)
+    return drawn and client.scene["visits"][:-1] == before["visits"] and client.scene["past"] == before["past"]
+
+
+def _wait(client: Client, job: str, log: Log) -> None:
+    try:
+        log.slow_answers.append(not client.call("wait", job=job)["dropped"])
+    except httpx.HTTPError as error:
+        log.errors.append(repr(error))

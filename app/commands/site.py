@@ -1,0 +1,17 @@
+"""The command that serves the page."""
+
+import argparse
+
+
+def register(commands: argparse._SubParsersAction) -> None:
+    parser = commands.add_parser("serve", help="serve the page and the prediction endpoint")
+    parser.add_argument("--host", help="the address to listen on (default: 127.0.0.1, this machine only)")
+    parser.add_argument("--port", type=int, help="default: the first free one from 7860")
+    parser.add_argument("--open", action="store_true", help="open the page in the browser")
+    parser.set_defaults(run=run_serve)
+
+
+def run_serve(given: argparse.Namespace) -> None:
+    from app.page.launch import serve
+
+    serve(given.host, given.port, given.open)

@@ -1,0 +1,54 @@
+"""The Gradio page: three tabs of HTML components, and the prediction endpoint."""
+
+import os
+
+import gradio as gr
+
+from app.page import api, jobs, results, upload
+from app.page.desk import Desk
+from app.page.lanes import MAX_WAITING
+from app.page.layers import Look
+from app.page.panels import TEMPLATES
+from galm import download
+
+BASEMAPS = ("https://tiles.openfreemap.org/styles/positron", "https://tiles.openfreemap.org/styles/dark")
+START = """import(new URL("galm/page/main.js", document.baseURI))
+  .then(({ start }) => start(element, server, (visitor) => trigger("arrive", { visitor })));"""
+SWITCH_THEME = 'element.querySelector("button").onclick = () => document.body.classList.toggle("dark");'
+
+
+def build(desk: Desk) -> gr.Blocks:
+    secrets: dict[str | None, str] = {}  # by Gradio's session, whose end says that the visitor has left
+
+    def arrive(event: gr.EventData, request: gr.Request) -> None:
+        secrets[request.session_hash] = str(event.visitor)[:64]
+
+    def leave(request: gr.Request) -> None:
+        desk.visitors.leave(secrets.pop(request.session_hash, ""))
+
+    basemap = os.environ.get("GALM_BASEMAP")
+    predict = TEMPLATES.get_template("predict.html").render(
+        basemaps=BASEMAPS if basemap is None else (basemap, basemap),
+        defaults=jobs.DEFAULTS,
+        look=Look(),
+        sources=download.SOURCES,
+        columns=upload.COLUMNS,
+        upload_limit=upload.MAX_BYTES,
+    )
+    with gr.Blocks(title="GA-LLM: where next?", analytics_enabled=False, fill_width=True) as page:
+        _html(TEMPLATES.get_template("header.html").render(), SWITCH_THEME)
+        with gr.Tabs(elem_id="tabs"):
+            with gr.Tab("Predict"):
+                stage = _html(predict, START, elem_id="stage", server_functions=desk.requests())
+            with gr.Tab("Results"):
+                _html(results.render())
+            with gr.Tab("How it works"):
+                _html(TEMPLATES.get_template("how.html").render())
+        stage.arrive(arrive, queue=False, show_progress="hidden", api_visibility="private")
+        page.unload(leave)
+        gr.api(api.endpoint(desk.library, desk.lanes), api_name="predict", concurrency_limit=8)
+    return page.queue(max_size=MAX_WAITING, api_open=False)
+
+
+def _html(html: str, script: str | None = None, **options: object) -> gr.HTML:
+    return gr.HTML(html, js_on_load=script, apply_default_css=False, **options)  # type: ignore[arg-type]

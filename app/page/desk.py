@@ -1,0 +1,146 @@
+"""The requests that the page's script makes. Each takes one JSON object and gives one, with `error` if it failed."""
+
+import asyncio
+import json
+import logging
+import threading
+from collections.abc import Callable
+from functools import partial, update_wrapper, wraps
+from typing import Annotated, Any, Literal
+
+from gradio.data_classes import DataWithFiles
+from pydantic import BaseModel, Field, ValidationError
+
+from app.page import geojson, upload
+from app.page.actions import Text
+from app.page.addresses import Addresses
+from app.page.lanes import Lanes
+from app.page.library import Library
+from app.page.stage import Stage, Turn
+from app.page.visitors import Visitor, Visitors
+from galm import geo
+from galm.errors import GalmError
+
+Reply = dict[str, Any]
+UPLOAD_WAIT_SECONDS = 20  # for the one upload that is being read
+
+
+class Request(BaseModel):
+    visitor: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+    city: Text = ""
+
+
+class Search(Request):
+    among: Literal["users", "places", "addresses"]
+    text: Text
+
+
+class Cloud(Request):
+    view: geo.Bounds | None = None
+
+
+class Download(Request):
+    start: Text | None = None
+
+
+class Wait(Request):
+    job: Text
+
+
+def explained(handler: Callable[[Any, Any], Reply]) -> Callable[[Any, Any], Reply]:
+    """Turns a failure into a short message for the visitor."""
+
+    @wraps(handler)
+    def answer(desk: Any, data: Any) -> Reply:
+        try:
+            return handler(desk, data)
+        except GalmError as error:
+            return {"error": str(error)}
+        except ValidationError:
+            return {"error": "The server cannot use this request. Your drawing is kept."}
+        except Exception:
+            logging.getLogger(__name__).exception("The request %s failed", handler.__name__)
+            return {"error": "Something went wrong on the server. Your drawing is kept."}
+
+    return answer
+
+
+class Desk:
+    def __init__(self, library: Library, lanes: Lanes) -> None:
+        self.library, self.lanes = library, lanes
+        self.stage, self.visitors, self.addresses = Stage(library, lanes), Visitors(), Addresses()
+        self._reading = threading.Lock()
+
+    def requests(self) -> list[Callable]:
+        """As plain callables, since Gradio marks each with an attribute."""
+        names = "turn", "wait", "cloud", "search", "export", "receive", "forget", "download", "status"
+        return [update_wrapper(partial(getattr(self, name)), getattr(self, name)) for name in names]
+
+    def _visitor(self, data: Any) -> Visitor:
+        return self.visitors.get(Request.model_validate(data).visitor)
+
+    @explained
+    def turn(self, data: Any) -> Reply:
+        return self.stage.play(self._visitor(data), Turn.model_validate(data))
+
+    async def wait(self, data: Any) -> Reply:
+        """Start one of the visitor's jobs, and answer once it has ended or been dropped. No thread waits for it."""
+        try:
+            job = self._visitor(data).jobs.get(Wait.model_validate(data).job)
+        except ValidationError:
+            return {"error": "The server cannot use this request."}
+        if job:
+            await asyncio.gather(asyncio.wrap_future(self.lanes.start(job)), return_exceptions=True)
+        return {"dropped": job is None or job.future.cancelled()}
+
+    @explained
+    def cloud(self, data: Any) -> Reply:
+        request = Cloud.model_validate(data)
+        return self.stage.guide(self._visitor(data), request.city).cloud(request.view)
+
+    @explained
+    def search(self, data: Any) -> Reply:
+        request = Search.model_validate(data)
+        guide = self.stage.guide(self._visitor(data), request.city)
+        if request.among == "addresses":
+            return {"matches": self.addresses.find(request.text, guide.city.point(guide.popular[0]))}
+        return {"matches": (guide.find_users if request.among == "users" else guide.find_places)(request.text)}
+
+    @explained
+    def export(self, data: Any) -> Reply:
+        visitor, turn = self._visitor(data), Turn.model_validate(data)
+        if turn.scene is None:
+            raise GalmError("There is nothing to export yet.")
+        guide = self.stage.guide(visitor, turn.scene.city)
+        turn.scene.check(guide)
+        sides = self.stage.sides(visitor, guide, turn.scene, turn)
+        if any(side.pending for side in sides):
+            raise GalmError("A model is still thinking. Export once both have answered.")
+        return {"geojson": json.dumps(geojson.collection(guide, turn.scene, sides), ensure_ascii=False)}
+
+    @explained
+    def receive(self, data: DataWithFiles) -> Reply:
+        visitor = self._visitor(data.data)
+        if not self._reading.acquire(timeout=UPLOAD_WAIT_SECONDS):
+            raise GalmError("The server is busy with other uploads. Try again in a moment.")
+        try:
+            guide, summary = upload.read(data.files, data.data)
+        finally:
+            self._reading.release()
+        self.visitors.hold(visitor, guide)
+        return {"city": guide.key, "summary": summary}
+
+    @explained
+    def forget(self, data: Any) -> Reply:
+        self.visitors.leave(Request.model_validate(data).visitor)
+        return {"city": upload.UPLOAD}
+
+    @explained
+    def download(self, data: Any) -> Reply:
+        if name := Download.model_validate(data).start:
+            self.library.start_download(name)
+        return dict(self.library.download)
+
+    def status(self, _: Any) -> Reply:
+        """Counts for whoever runs the server; nothing of any one visitor."""
+        return {**self.lanes.status(), "visitors": len(self.visitors), "uploads": self.visitors.uploads()}

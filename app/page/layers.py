@@ -1,0 +1,253 @@
+"""The pydeck layers of one map.
+
+deck.gl evaluates a data string that starts with "@@", so every `tip` starts with words of ours, never with a name.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pydeck
+from pydantic import BaseModel, Field
+
+from app.page.answer import Answer, kilometres, percent
+from app.page.guide import Guide
+from app.page.scene import Scene, clock
+from galm import geo
+
+# Okabe and Ito's palette, which readers with any kind of colour blindness can tell apart. page.css repeats it.
+SIDES = ([0, 114, 178], [213, 94, 0])
+SIDES_IN_DARK = ([86, 180, 233], [255, 138, 61])
+TRUTH, WEIGHED, ALIKE = [0, 158, 115], [240, 200, 40], [204, 121, 167]
+LIGHT, DARK = [255, 255, 255], [24, 32, 46]
+CHARACTERS = "0123456789,.… kmwenthr"  # all that labels use, so that the glyphs are drawn only once
+NESTED_LEVELS = 3
+Row = dict[str, Any]
+
+
+class Look(BaseModel):
+    """The visitor's map settings."""
+
+    level: int = Field(15, ge=1, le=geo.LEVEL)
+    tiles: bool = True
+    heat: bool = True
+    why: bool = True
+    alike: bool = False
+    dark: bool = False
+
+
+class Painter:
+    """Turns a scene, and each side's answer, into layers. Every layer is always there, if empty, in a fixed order."""
+
+    def __init__(self, guide: Guide, scene: Scene, look: Look) -> None:
+        self.guide, self.scene, self.look = guide, scene, look
+        self.paper, self.ink = (DARK, [226, 232, 240]) if look.dark else (LIGHT, DARK)
+        self.meridian = guide.longitudes[scene.visits[-1].poi if scene.visits else guide.popular[0]]
+
+    def position(self, point: geo.Point) -> list[float]:
+        """On the map's square, and on the scene's side of the date line."""
+        longitude = point.longitude - 360 * round((point.longitude - self.meridian) / 360)
+        return [round(longitude, 7), round(max(-geo.MERCATOR_LIMIT, min(geo.MERCATOR_LIMIT, point.latitude)), 7)]
+
+    def place(self, poi: int) -> list[float]:
+        return self.position(geo.Point(float(self.guide.latitudes[poi]), float(self.guide.longitudes[poi])))
+
+    def outline(self, key: str) -> list[list[float]]:
+        """A tile's corners, from the north-west and back to it."""
+        west, south, east, north = geo.tile_bounds(key)
+        left, top = self.position(geo.Point(north, west))
+        right, bottom = round(left + east - west, 7), round(south, 7)
+        return [[left, top], [right, top], [right, bottom], [left, bottom], [left, top]]
+
+    def frame(self, answers: Iterable[Answer]) -> list[float]:
+        """West, south, east and north of what a visitor should see first."""
+        pois = [visit.poi for visit in self.scene.visits] + [guess.poi for one in answers for guess in one.guesses[:2]]
+        points = [self.place(poi) for poi in pois]
+        if self.scene.truth:
+            points.append(self.position(self.scene.truth.point))
+        if points:
+            return [*np.min(points, axis=0).tolist(), *np.max(points, axis=0).tolist()]
+        popular = [self.place(poi) for poi in self.guide.popular[:200]]
+        return np.percentile(popular, [10, 90], axis=0).ravel().tolist()
+
+    def shared(self) -> list[tuple[int, pydeck.Layer]]:
+        """The layers of both maps, each with its place in the stack."""
+        numbers, times = defaultdict(list), defaultdict(list)
+        for number, visit in enumerate(self.scene.visits, 1):
+            numbers[visit.poi].append(str(number))
+            times[visit.poi].append(clock(visit.time))
+        dots, labels = [], []
+        for poi, own in numbers.items():
+            tip = f"Check-in {', '.join(own)} · {self.guide.label(poi)}\n" + "\n".join(times[poi][-4:])
+            dots.append(self._dot(self.place(poi), 4.5, self.ink, self.paper, 1.5, tip=tip, poi=poi))
+            text = ",".join(own) if len(own) <= 3 else f"{own[0]}…{own[-1]}"
+            labels.append(self._label(self.place(poi), text, self.paper, self.ink, [-11 - 3 * len(text), -15]))
+        if truth := self.scene.truth:
+            name = "Your mark" if truth.poi is None else self.guide.label(truth.poi)
+            at, tip = self.position(truth.point), f"Really went here · {name}"
+            dots.append(self._dot(at, 17, [*TRUTH, 40], TRUTH, 3.5, tip=tip))
+            dots.append(self._dot(at, 4, TRUTH, self.paper, 1, tip=tip, poi=truth.poi))
+            labels.append(self._label(at, "went here", LIGHT, [0, 122, 89], [0, 30]))
+        path = [self.place(visit.poi) for visit in self.scene.visits]
+        lines = [{"path": path, "colour": [*self.ink, 190], "width": 2.5}] if len(path) > 1 else []
+        return [(3, _lines("path", lines)), (5, _dots("visits", dots)), (8, _labels("numbers", labels))]
+
+    def side(self, side: int, answer: Answer | None) -> list[tuple[int, pydeck.Layer]]:
+        colour = (SIDES_IN_DARK if self.look.dark else SIDES)[side]
+        rows: dict[str, list[Row]] = defaultdict(list)
+        if answer:
+            for layer, row in self._rows(answer, colour):
+                rows[layer].append(row)
+        return [
+            (0, _areas("heat", rows["heat"])),
+            (1, _lines("tiles", rows["tiles"])),
+            (2, _dots("reasons", rows["reasons"])),
+            (4, _lines("error", rows["error"])),
+            (6, _dots("guesses", rows["guesses"])),
+            (7, _labels("labels", rows["labels"])),
+        ]
+
+    def _rows(self, answer: Answer, colour: list[int]) -> Iterator[tuple[str, Row]]:
+        if self.look.heat:
+            yield from self._heat(answer, colour)
+        if self.look.tiles:
+            yield from self._tiles(answer, colour)
+        yield from self._alike(answer)
+        if self.look.why:
+            yield from self._reasons(answer, colour)
+        yield from self._guesses(answer, colour)
+
+    def _heat(self, answer: Answer, colour: list[int]) -> Iterator[tuple[str, Row]]:
+        for key, share in answer.heat(self.look.level):
+            if share >= 0.002:
+                tip = f"Tile {key}\n{percent(share)} of the probability"
+                yield (
+                    "heat",
+                    {"polygon": self.outline(key), "colour": [*colour, int(14 + 110 * share**0.6)], "tip": tip},
+                )
+
+    def _tiles(self, answer: Answer, colour: list[int]) -> Iterator[tuple[str, Row]]:
+        """The top prediction's tile inside its parents, and the deepest one that also holds the truth."""
+        levels = range(max(1, self.look.level - NESTED_LEVELS + 1), self.look.level + 1)
+        for level in levels:
+            key = answer.quadkey[:level]
+            outline = self.outline(key)
+            yield "tiles", {"path": outline, "colour": [*colour, 170], "width": 1.5 if level == levels[-1] else 1}
+            # Nested tiles share corners, so each key sits on a corner of its own.
+            corner = (levels[-1] - level) % NESTED_LEVELS
+            anchor, offset = [("start", [4, 10]), ("end", [-4, 10]), ("start", [4, -10])][corner]
+            label = self._label(outline[[0, 1, 3][corner]], key, colour, [*self.paper, 190], offset)
+            yield "labels", label | {"anchor": anchor, "size": 10}
+        if shared := answer.shared_tile:
+            yield "tiles", {"path": self.outline(shared), "colour": [*TRUTH, 220], "width": 2}
+
+    def _alike(self, answer: Answer) -> Iterator[tuple[str, Row]]:
+        if answer.likeness is not None:
+            pois, cosines = answer.likeness
+            for order in reversed(range(len(pois))):
+                poi, nearness = int(pois[order]), 1 - order / len(pois)
+                tip = f"GCIM likeness to #1: {cosines[order]:.3f}\n{self.guide.label(poi)}"
+                fill = [*ALIKE, int(110 + 145 * nearness)]
+                yield (
+                    "reasons",
+                    self._dot(self.place(poi), round(2.5 + 3 * nearness, 1), fill, fill, 0, tip=tip, poi=poi),
+                )
+
+    def _reasons(self, answer: Answer, colour: list[int]) -> Iterator[tuple[str, Row]]:
+        for poi in dict.fromkeys(visit.poi for visit in answer.weighed):
+            visits = [visit for visit in answer.weighed if visit.poi == poi]
+            lines = [f"{percent(visit.weight)} on {clock(visit.time)}" for visit in visits]
+            tip = "\n".join([f"Earlier visits weighed · {self.guide.label(poi)}", *lines])
+            radius = round(19 + 16 * sum(visit.weight for visit in visits) ** 0.5)
+            yield "reasons", self._dot(self.place(poi), radius, [*WEIGHED, 95], [*WEIGHED, 230], 1, tip=tip)
+        for rows in answer.ranking.retrieved:
+            if len(path := [self.place(poi) for poi in self.guide.city.pois[rows]]) > 1:
+                yield "tiles", {"path": path, "colour": [*WEIGHED, 130], "width": 1.5}
+
+    def _guesses(self, answer: Answer, colour: list[int]) -> Iterator[tuple[str, Row]]:
+        if self.scene.truth and answer.error_km:
+            ends = [self.position(answer.best), self.position(self.scene.truth.point)]
+            yield "error", {"path": ends, "colour": colour, "width": 3}
+            middle = np.mean(ends, axis=0).round(7).tolist()
+            offset = [0, 0] if answer.error_km > 1.5 else [52, 0]  # a short line would hide under its label
+            yield "labels", self._label(middle, kilometres(answer.error_km), self.paper, colour, offset)
+        for guess in reversed(answer.guesses):
+            at, first = self.place(guess.poi), guess.rank == 1
+            kind = "a return" if guess.visits else "new to this user"
+            tip = f"#{guess.rank} · {self.guide.label(guess.poi)}\n{percent(guess.probability)}, {kind}"
+            fill, edge = (colour, self.paper) if first else (self.paper, colour)
+            yield "guesses", self._dot(at, 13 if first else 9.5, fill, edge, 2, tip=tip, poi=guess.poi)
+            yield "labels", self._label(at, str(guess.rank), edge, [*fill, 255], [0, 0]) | {"size": 14 if first else 11}
+
+    @staticmethod
+    def _dot(at: list[float], radius: float, fill: list[int], edge: list[int], width: float, **picked: Any) -> Row:
+        """A `tip` shows on hover, and a click on a dot with a `poi` means that place."""
+        return {"at": at, "radius": radius, "fill": fill, "edge": edge, "width": width, **picked}
+
+    @staticmethod
+    def _label(at: list[float], text: str, colour: list[int], fill: list[int], offset: list[int]) -> Row:
+        return {
+            "at": at,
+            "text": text,
+            "colour": colour,
+            "fill": fill,
+            "offset": offset,
+            "anchor": "middle",
+            "size": 11,
+        }
+
+
+def _areas(name: str, rows: list[Row]) -> pydeck.Layer:
+    return pydeck.Layer("SolidPolygonLayer", rows, name, get_polygon="polygon", get_fill_color="colour")
+
+
+def _lines(name: str, rows: list[Row]) -> pydeck.Layer:
+    return pydeck.Layer(
+        "PathLayer",
+        rows,
+        name,
+        get_path="path",
+        get_color="colour",
+        get_width="width",
+        width_units="'pixels'",
+        joint_rounded=True,
+    )
+
+
+def _dots(name: str, rows: list[Row]) -> pydeck.Layer:
+    return pydeck.Layer(
+        "ScatterplotLayer",
+        rows,
+        name,
+        get_position="at",
+        get_radius="radius",
+        get_fill_color="fill",
+        get_line_color="edge",
+        get_line_width="width",
+        radius_units="'pixels'",
+        line_width_units="'pixels'",
+        stroked=True,
+    )
+
+
+def _labels(name: str, rows: list[Row]) -> pydeck.Layer:
+    return pydeck.Layer(
+        "TextLayer",
+        rows,
+        name,
+        get_position="at",
+        get_text="text",
+        get_color="colour",
+        get_size="size",
+        get_pixel_offset="offset",
+        get_text_anchor="anchor",
+        background=True,
+        get_background_color="fill",
+        background_padding=[3, 1],
+        background_border_radius=6,
+        character_set=f"'{CHARACTERS}'",
+        font_family="'Helvetica, Arial, sans-serif'",
+        font_weight=700,
+        font_settings={"fontSize": 28},
+    )

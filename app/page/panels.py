@@ -1,0 +1,71 @@
+"""The page's HTML, from the templates in assets/page/templates. Jinja escapes every value, so names stay text."""
+
+from typing import Any, Literal, NamedTuple
+
+import jinja2
+import numpy as np
+
+from app.page import jobs, library
+from app.page.answer import Answer, kilometres, percent
+from app.page.guide import Guide
+from app.page.scene import Scene, clock, moment
+from galm import geo, paths
+
+FOLDER = paths.ASSETS / "page"
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(FOLDER / "templates"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+TEMPLATES.filters |= {
+    "clock": clock,
+    "field": lambda seconds: f"{moment(seconds):%Y-%m-%dT%H:%M}",
+    "km": kilometres,
+    "percent": percent,
+    "thousands": "{:,}".format,
+    "city_title": library.title,
+}
+TEMPLATES.globals["MODELS"] = jobs.TITLES
+
+
+class Side(NamedTuple):
+    """One half of the comparison."""
+
+    model: jobs.Model
+    answer: Answer | None = None
+    pending: Literal["loading", "thinking"] | None = None
+    error: str | None = None
+    without_gcim: bool = False
+
+
+def render(
+    cities: library.Library, upload: Guide | None, guide: Guide, scene: Scene, sides: list[Side]
+) -> dict[str, str]:
+    """Each part's HTML, by the `data-part` of the element that it fills."""
+    controls: Any = TEMPLATES.get_template("controls.html").module
+    answers: Any = TEMPLATES.get_template("answer.html").module
+    steps = [] if scene.example is None else guide.trajectory(scene.example)
+    step = int(np.searchsorted(steps, scene.example or 0))
+    parts = {
+        "cities": controls.cities(cities.cities, upload, guide),
+        "stamp": controls.stamp(guide),
+        "example": controls.example(guide, scene, step, len(steps)),
+        "trail": controls.trail(guide, scene, len(scene.past_rows(guide))),
+    }
+    for number, side in enumerate(sides):
+        parts[f"verdict{number}"] = answers.verdict(side)
+        parts[f"ranked{number}"] = answers.ranked(side)
+        parts[f"why{number}"] = answers.why(side.answer)
+        parts[f"tiles{number}"] = answers.tiles(side, tile_width(side.answer))
+    return {name: str(html) for name, html in parts.items()}
+
+
+def tile_width(answer: Answer | None) -> float:
+    """The width of the tile that prediction and truth share, in kilometres."""
+    if answer is None:
+        return 0.0
+    circle = 2 * np.pi * geo.EARTH_RADIUS_KM * np.cos(np.radians(answer.best.latitude))
+    return float(circle / 2 ** len(answer.shared_tile))
