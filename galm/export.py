@@ -27,6 +27,8 @@ def write(checkins: pd.DataFrame, path: str | Path, simulated: bool = False, for
     form = form or Path(path.stem if packed else path.name).suffix.lower().lstrip(".")
     if form not in FORMS:
         raise GalmError(f"Cannot tell the format from the name {path.name!r}: end it with .csv or .geojson.")
+    if path.exists() and not path.is_file():
+        raise GalmError(f"Cannot write {path}: it is no ordinary file.")
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".galm-") as folder:
             draft = Path(folder, path.name)

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import math
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,8 @@ def derived_ids(places: pd.DataFrame) -> pd.Index:
 
 
 def _name_suffix(name: str) -> str:
-    return name and ":" + hashlib.sha256(" ".join(name.casefold().split()).encode()).hexdigest()[:8]
+    words = unicodedata.normalize("NFKC", name).casefold().split()
+    return ":" + hashlib.sha256(" ".join(words).encode()).hexdigest()[:8] if words else ""
 
 
 def merge(checkins: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """The store's tables, and how a check-in table goes into them and comes back."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -110,7 +110,8 @@ def _distinct(frame: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
     return numbers, frame.iloc[np.unique(numbers, return_index=True)[1]]
 
 
-def _select(connection: sa.Connection, table: sa.Table, columns: list[str], city: int) -> Iterator[tuple]:
+def _select(connection: sa.Connection, table: sa.Table, columns: list[str], city: int) -> Iterator[Sequence]:
     query = sa.select(*(table.c[name] for name in columns)).where(table.c.city == city).order_by(table.c.number)
     with connection.execute(query) as result:
-        yield from result.cursor  # plain tuples: making a Row of each takes as long as the query
+        while rows := result.cursor.fetchmany(BATCH_ROWS):  # plain tuples: a Row each takes as long as the query
+            yield from rows

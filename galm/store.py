@@ -48,7 +48,7 @@ class Store:
         """The stored cities by name, then the sample."""
         with self._transaction() as connection:
             rows = connection.execute(schema.cities.select().order_by("name")).all() if connection else []
-        return [*(CityInfo(*row[1:], revision=row.id) for row in rows), _sample_info()]
+        return [*(CityInfo._make((*row[1:], row.id)) for row in rows), _sample_info()]
 
     def city(self, name: str) -> City:
         if _is_sample(name):
@@ -113,8 +113,9 @@ class Store:
             with self._engine.connect() as connection:
                 if write:
                     self._version(connection)  # first, so that a file that is not ours is left untouched
-                    _prepare_to_write(connection)
-                connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+                    _begin_writing(connection)
+                else:
+                    connection.exec_driver_sql("BEGIN")
                 version = self._version(connection)
                 if write and not version:
                     schema.metadata.create_all(connection)
@@ -172,15 +173,19 @@ def _as_given(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[list(COLUMNS)].assign(**blanked)
 
 
-def _prepare_to_write(connection: sa.Connection) -> None:
-    """With a write-ahead log, readers see the last committed state and never wait for an import."""
+def _begin_writing(connection: sa.Connection) -> None:
+    """Wait for other writers. With a write-ahead log, readers see the last committed state meanwhile."""
     connection.exec_driver_sql("PRAGMA secure_delete = ON")
+    # SQLite's own waiting is deaf to Ctrl-C, and does not cover two processes that switch a new file to WAL at once.
+    connection.exec_driver_sql("PRAGMA busy_timeout = 200")
     deadline = time.monotonic() + WAIT_SECONDS
     while True:
         try:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
             return
-        except sa.exc.OperationalError as error:  # SQLite does not wait when two processes switch a new file at once
-            if getattr(error.orig, "sqlite_errorcode", None) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+        except sa.exc.OperationalError as error:
+            is_busy = getattr(error.orig, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+            if not is_busy or time.monotonic() > deadline:
                 raise
             time.sleep(0.05)

@@ -32,9 +32,10 @@ def register(commands: argparse._SubParsersAction) -> None:
     parser.set_defaults(run=run_cities)
 
     parser = commands.add_parser("export", help="write a city's check-ins as CSV or GeoJSON")
-    parser.add_argument("file", metavar="FILE", nargs="?", type=Path, help=".csv or .geojson, with or without .gz")
+    parser.add_argument(
+        "file", metavar="FILE", nargs="?", type=Path, help=".csv or .geojson, perhaps .gz; default: standard output"
+    )
     parser.add_argument("--city", metavar="NAME", required=True)
-    parser.add_argument("--out", metavar="FILE", type=Path, help="the same as FILE; with neither, standard output")
     parser.add_argument("--format", choices=("csv", "geojson"), help="default: by the file's name, else csv")
     parser.add_argument("--force", action="store_true", help="replace the file if it exists")
     parser.set_defaults(run=run_export)
@@ -81,7 +82,7 @@ def run_import(given: argparse.Namespace) -> None:
     reading = read_files(given.files, reading_options(given))
     added = store.add(given.city, reading.checkins, reading.simulated)
     print(reading.summary())
-    print(f"Added {added:,} new check-ins. {_describe(store, given.city)}")
+    print(f"Added {_count(added, 'new check-in')}. {_describe(store, given.city)}")
 
 
 def run_download(given: argparse.Namespace) -> None:
@@ -115,7 +116,7 @@ def run_export(given: argparse.Namespace) -> None:
     from galm import export
     from galm.store import open_city
 
-    path = given.file or given.out
+    path = given.file
     if path and path.exists() and not given.force:
         raise GalmError(f"{path} exists. Choose another name, or pass --force to replace it.")
     city = open_city(given.city)
@@ -139,4 +140,8 @@ def _describe(store: "Store", name: str) -> str:
 
 def _line(city: "CityInfo") -> str:
     name = f"{city.name} (simulated)" if city.simulated else city.name
-    return f"{name}: {city.checkins:,} check-ins, {city.pois:,} POIs, {city.users:,} users"
+    return f"{name}: {_count(city.checkins, 'check-in')}, {_count(city.pois, 'POI')}, {_count(city.users, 'user')}"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,8 +1,9 @@
 """Check-ins from the files that people have. `docs/data.md` lists the formats.
 
-A file goes `sources` (unpack) -> `table`, `documents` or `gpx` (cells of text) -> `rows` (check, derive).
+A file passes `sources` (unpacked), then `table`, `documents` or `gpx` (cells of text), then `rows` (checked).
 """
 
+import os
 import tempfile
 import zipfile
 import zlib
@@ -38,7 +39,7 @@ class Reading:
     simulated: bool = False  # a file says so, as an export of the sample does
 
     def summary(self) -> str:
-        counts = f"Read {self.read:,} rows: kept {len(self.checkins):,}, merged {self.merged:,} repeats"
+        counts = f"Rows: read {self.read:,}, kept {len(self.checkins):,}, merged {self.merged:,}"
         reasons = f" ({_reasons(self.skipped)})" if self.skipped else ""
         return " ".join([f"{counts}, skipped {sum(self.skipped.values()):,}{reasons}.", *self.notes])
 
@@ -64,13 +65,10 @@ def _opened(paths: Iterable[Path], tally: Tally) -> Iterator[tuple[str, IO[bytes
         tally.file = sources.printable(path.name)  # without its folder, which on a server is no visitor's business
         with ExitStack() as stack:
             file: IO[bytes] = stack.enter_context(path.open("rb"))
-            if file.seekable():
-                tally.spend("file_bytes", path.stat().st_size)
-            else:  # a pipe
+            if not file.seekable():  # a pipe
                 pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
-                while block := pipe.read(1 << 20):
-                    tally.spend("file_bytes", file.write(block))
-                file.seek(0)
+                while file.tell() <= tally.options.limits.file_bytes and (block := pipe.read(sources.BLOCK_BYTES)):
+                    file.write(block)
             yield path.name, file
 
 
@@ -98,6 +96,8 @@ def _read(streams: Iterable[tuple[str, IO[bytes]]], tally: Tally) -> Reading:
 
 def _frames(name: str, stream: IO[bytes], tally: Tally) -> Iterator[pd.DataFrame]:
     tally.file = sources.printable(name)
+    tally.spend("file_bytes", stream.seek(0, os.SEEK_END))
+    stream.seek(0)
     before, understood = len(tally.passed_over), False
     for source in sources.unpack(stream, name, tally):
         tally.unit, skipped = "row", tally.skipped.copy()

@@ -1,13 +1,15 @@
 """Records as tables of text: what every format hands on, a batch at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-BATCH_ROWS = 50_000
-Text = pa.Array | pa.ChunkedArray
+BATCH_LENGTH = 10_000_000  # characters, with each row counted as ROW_WEIGHT more
+ROW_WEIGHT = 100
+Text: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def batches(names: Sequence[str], records: Iterable[tuple[int, Sequence[str]]]) -> Iterator[pa.Table]:
@@ -20,12 +22,14 @@ def batches(names: Sequence[str], records: Iterable[tuple[int, Sequence[str]]]) 
         columns = {name: text.take(np.arange(place, len(text), len(names))) for place, name in enumerate(names)}
         return pa.table(columns | {"row": pa.array(numbers, pa.int64())})
 
+    length = 0
     for number, record in records:
         numbers.append(number)
         cells += record
-        if len(numbers) == BATCH_ROWS:
+        length += len("".join(record)) + ROW_WEIGHT
+        if length > BATCH_LENGTH:
             yield table()
-            numbers, cells = [], []
+            numbers, cells, length = [], [], 0
     if numbers:
         yield table()
 

@@ -24,7 +24,7 @@ def resolve(rows: pa.Table, tally: Tally) -> pa.Table:
             continue  # a vaguer column adds nothing, and may mean something else
         rows = _read_column(rows, name, tally)
     if "zone" in rows.column_names:
-        rows = _read_zones(rows, tally)
+        rows = _read_zones(rows)
 
     utc, local, offset = (_get(rows, name) for name in ("utc", "local", "offset"))
     for is_local, given, wanted in ((False, utc, local), (True, local, utc)):
@@ -73,28 +73,22 @@ def _read_column(rows: pa.Table, name: str, tally: Tally) -> pa.Table:
     return tally.refuse(rows, unread, name, cause)
 
 
-def _read_zones(rows: pa.Table, tally: Tally) -> pa.Table:
-    """A zone cell is a name such as Asia/Tokyo, or an offset: +09:00, or a number of hours, minutes or seconds."""
-    needed = np.isnan(_get(rows, "utc") + _get(rows, "local"))
-    if not needed.any():
-        return rows
-    number = cells.numbers(rows["zone"])
-    number[cells.matches(rows["zone"], r"[+-]\d{4}") & (np.abs(number) < 1800)] = np.nan  # +0900 is no 900 minutes
-    unit = np.select(
-        [np.abs(number) <= 14, np.abs(number) <= 14 * 60, np.abs(number) <= 14 * 3600], [3600, 60, 1], np.nan
-    )
-    offset = np.where(np.isnan(number), times.written_offsets(rows["zone"]), number.clip(-1e6, 1e6) * unit)
-    is_offset = cells.matches(rows["zone"], r"(utc|gmt)?[+\-\x{2212}]?[\d:.,]+")
-    # "UTC" says how the times are written, not what the clocks at the place showed.
-    in_utc = needed & cells.matches(rows["zone"], "z|utc|gmt|etc/utc") & np.isnan(_get(rows, "utc"))
-    rows = cells.put(
+def _read_zones(rows: pa.Table) -> pa.Table:
+    """Take the offsets among the zone cells: +09:00, or a number of hours, minutes or seconds."""
+    zone, utc, local = rows["zone"], _get(rows, "utc"), _get(rows, "local")
+    number = cells.numbers(zone).clip(-1e6, 1e6)
+    size = np.abs(number)
+    offset = number * np.select([size <= 14, size <= 14 * 60, size <= 14 * 3600], [3600, 60, 1], np.nan)
+    as_clock = np.isnan(number) | (cells.matches(zone, r"[+-]\d{4}") & (size < 1800))  # +0900 is no 900 minutes
+    offset[as_clock] = times.written_offsets(zone)[as_clock]
+    is_utc = cells.matches(zone, "z|utc|gmt|etc/utc")  # says how the times are written, not what local clocks showed
+    usable = (offset % 900 == 0) & ~is_utc  # for anything else, the zone's name or the position serves
+    moved = is_utc & np.isnan(utc)
+    return cells.put(
         rows,
-        utc=np.where(in_utc, _get(rows, "local"), _get(rows, "utc")),
-        local=np.where(in_utc, np.nan, _get(rows, "local")),
-        offset=np.where(is_offset, offset, _get(rows, "offset")),
-    )
-    return tally.refuse(
-        rows, needed & is_offset & ~(np.nan_to_num(offset, nan=1) % 900 == 0), "zone", "{} is no offset from UTC"
+        utc=np.where(moved, local, utc),
+        local=np.where(moved, np.nan, local),
+        offset=np.where(usable, offset, _get(rows, "offset")),
     )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
@@ -19,27 +20,29 @@ TIMELINE_CATEGORIES = {"home": "Home (private)", "work": "Office"}  # in Foursqu
 
 
 def read(source: Source, tally: Tally) -> Iterator[pa.Table]:
-    entries, convert = _recognise(_load(source, tally), tally)
+    entries, convert = _recognise(_load(source, tally), source, tally)
     tally.unit = "entry"
+    tally.spend("lines", len(entries))
     records = {}
+    reasons: Counter[str] = Counter()
     for number, entry in enumerate(entries, 1):
         entries[number - 1] = None  # its record takes its place in memory
         record = convert(entry)
         if isinstance(record, str):
-            tally.skipped[record] += 1
-        else:
+            reasons[record] += 1
+        elif record:
             records[number] = record
-            if len(records) > tally.options.limits.lines:
-                tally.spend("lines", len(records))
-    if entries and not records and tally.skipped[NO_VISIT] >= len(entries) and not source.in_archive:
+        else:
+            tally.broken(number, "it has no position and no time")
+    if not records and reasons.keys() == {NO_VISIT} and not source.in_archive:
         raise tally.other_kind(RAW_TRACK)
+    tally.skipped += reasons
     given = {name for record in records.values() for name, value in record.items() if value is not None}
-    if records and (lacking := fields.lacking(dict.fromkeys(given))):
-        raise tally.other_kind(f"no entry gives a {' or a '.join(lacking)}")
+    if records and (lacking := fields.lacking(given) or sorted(tally.options.columns.keys() - given)):
+        raise tally.other_kind(f"no entry gives {' or '.join(lacking)}; use --column {lacking[0]}=NAME")
     names = [name for name in fields.ALIASES if name in given]
-    yield from cells.batches(
-        names, ((number, [_text(records[number].get(name)) for name in names]) for number in records)
-    )
+    texts = ((number, [_text(record.get(name)) for name in names]) for number, record in records.items())
+    yield from cells.batches(names, texts)
 
 
 def _load(source: Source, tally: Tally) -> Any:
@@ -57,7 +60,7 @@ def _load(source: Source, tally: Tally) -> Any:
         raise tally.error("the JSON is nested too deeply") from None
 
 
-def _recognise(document: Any, tally: Tally) -> tuple[list, Convert]:
+def _recognise(document: Any, source: Source, tally: Tally) -> tuple[list, Convert]:
     @lru_cache(maxsize=256)
     def places(keys: tuple[str, ...]) -> dict[str, str]:
         return {name: keys[place] for name, place in fields.recognise(keys, tally.options.columns).items()}
@@ -75,6 +78,8 @@ def _recognise(document: Any, tally: Tally) -> tuple[list, Convert]:
     if _get(document, "type") == "Feature":
         return [document], feature
     if isinstance(entries := _get(document, "features"), list):
+        if any(_get(entries, 0, "properties", key) for key in ("google_maps_url", "Google Maps URL")):
+            raise tally.other_kind("these are places saved or reviewed in Google Maps, not visits")
         return entries, feature
     if isinstance(entries := _get(document, "timelineObjects"), list):
         return entries, _takeout_visit
@@ -87,10 +92,10 @@ def _recognise(document: Any, tally: Tally) -> tuple[list, Convert]:
             keys = {key for entry in entries[:100] if isinstance(entry, dict) for key in entry}
             if "startTime" in keys and keys & {"visit", "activity", "timelinePath"}:
                 return entries, _phone_visit
-            if "createdAt" in keys and (
-                "timeZoneOffset" in keys
-                or any(_swarm_position(entry) and _get(entry, "venue", "id") for entry in entries[:100])
-            ):
+            if "createdAt" in keys and any(isinstance(_get(entry, "venue"), dict) for entry in entries[:100]):
+                # Swarm's archive has tips and photos of the same shape.
+                if source.in_archive and "timeZoneOffset" not in keys and "checkin" not in source.name.lower():
+                    break
                 return entries, _swarm_checkin
             if not fields.lacking(fields.recognise(list(keys), tally.options.columns)):
                 return entries, plain

@@ -1,7 +1,7 @@
 """The fields that a file can give, and the names that they go by."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 # Best name first. Names are compared by their letters and digits alone, whatever the case.
 _NAMES = {
@@ -52,7 +52,7 @@ def recognise(header: Sequence[str], named: Mapping[str, str]) -> dict[str, int]
     return found
 
 
-def lacking(found: Mapping[str, object]) -> list[str]:
+def lacking(found: Collection[str]) -> list[str]:
     """What no check-in can do without."""
     position = [] if "coordinates" in found else [field for field in ("latitude", "longitude") if field not in found]
-    return position + ([] if found.keys() & TIMES else ["time"])
+    return position + ([] if set(found) & set(TIMES) else ["time"])

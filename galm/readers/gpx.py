@@ -1,12 +1,12 @@
 """GPX waypoints."""
 
 from collections.abc import Iterator
-from xml.etree.ElementTree import ParseError
+from xml.etree.ElementTree import Element, ParseError
 
 import pyarrow as pa
 
 from galm.readers import cells
-from galm.readers.limits import XML_DEPTH
+from galm.readers.limits import XML_DEPTH, XML_TOKEN_BYTES
 from galm.readers.sources import Source
 from galm.readers.tally import RAW_TRACK, Tally
 
@@ -19,14 +19,29 @@ def read(source: Source, tally: Tally) -> Iterator[pa.Table]:
     return cells.batches(FIELDS, enumerate(_waypoints(source, tally), 1))
 
 
+class _Metered:
+    """A stream that stops once too much is read between two tags, since expat scans an unfinished one over and over."""
+
+    def __init__(self, source: Source, tally: Tally) -> None:
+        self.stream, self.tally, self.since_tag = source.stream, tally, 0
+
+    def read(self, size: int) -> bytes:
+        self.since_tag += size
+        if self.since_tag > XML_TOKEN_BYTES:
+            raise self.tally.error(f"a tag or a text is over the limit of {XML_TOKEN_BYTES:,} bytes")
+        return self.stream.read(size)
+
+
 def _waypoints(source: Source, tally: Tally) -> Iterator[list[str]]:
     from defusedxml import DefusedXmlException, ElementTree
 
-    open_elements = []
+    open_elements: list[Element] = []
     texts: dict[str, str] = {}
     waypoints = track_points = 0
+    stream = _Metered(source, tally)
     try:
-        for event, element in ElementTree.iterparse(source.stream, ("start", "end")):
+        for event, element in ElementTree.iterparse(stream, ("start", "end")):
+            stream.since_tag = 0
             tag = element.tag.rpartition("}")[2]
             if event == "start":
                 if not open_elements and tag != "gpx":

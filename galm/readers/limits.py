@@ -21,5 +21,7 @@ UPLOAD = Limits(200 * MB, 300 * MB, lines=1_000_000, checkins=200_000, json_valu
 
 ARCHIVE_DEPTH = 3  # a gzip in a zip in a zip
 XML_DEPTH = 32
-LINE_BYTES = MB
+ARCHIVE_MEMBERS = 100_000
+RECORD_LENGTH = 100_000  # characters in a table's row
+XML_TOKEN_BYTES = MB  # in one tag, text or comment
 TEXT_LENGTH = 500  # of an id, a name or a category

@@ -34,8 +34,8 @@ class Options:
             west, south, east, north = self.region
             if not (-90 <= south <= north <= 90 and math.fabs(west) <= 180 and math.fabs(east) <= 180):
                 raise GalmError("A region is WEST,SOUTH,EAST,NORTH in degrees, such as -74.3,40.5,-73.7,41.")
-        if not self.user.strip():
-            raise GalmError("The user's name is empty.")
+        if not (self.user.strip() and self.user.isprintable()):
+            raise GalmError("The user's name is empty or not printable.")
         try:
             codecs.encode("", self.encoding or "utf-8").decode(self.encoding or "utf-8")
         except (LookupError, TypeError, AttributeError):

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from galm import identity
 from galm.checkins import COLUMNS, UNKNOWN_CATEGORY
-from galm.readers import cells, clocks
+from galm.readers import cells, clocks, fields
 from galm.readers.limits import TEXT_LENGTH
 from galm.readers.tally import RAW_TRACK, Tally
 
@@ -68,8 +68,8 @@ def _positions(rows: pa.Table, tally: Tally) -> pa.Table:
 
 def _degrees(text: cells.Text, positive: str, negative: str) -> np.ndarray:
     degrees = cells.numbers(text)
-    if (odd := np.isnan(degrees)).any():  # 40.7°, 74.0 W, '-74.0
-        text = pc.replace_substring_regex(text.filter(odd), r"^'|\s*°\s*$", "")
+    if (odd := np.isnan(degrees)).any():  # 40.7°, 74.0 W, '-74.0, full-width digits
+        text = pc.replace_substring_regex(pc.utf8_normalize(text.filter(odd), "NFKC"), r"^'|\s*°\s*$", "")
         text = pc.replace_substring_regex(text, rf"(?i)^([\d.,]+)[°\s]*{positive}$|^{positive}\s*([\d.,]+)$", r"\1\2")
         text = pc.replace_substring_regex(text, rf"(?i)^([\d.,]+)[°\s]*{negative}$|^{negative}\s*([\d.,]+)$", r"-\1\2")
         degrees[odd] = cells.numbers(text)
@@ -80,10 +80,16 @@ def _texts(rows: pa.Table, tally: Tally) -> pa.Table:
     absent = dict.fromkeys([*TEXT, "simulated"], "") | {"user_id": tally.options.user.strip()}
     rows = cells.put(rows, **{name: pa.repeat(absent[name], len(rows)) for name in absent.keys() - rows.column_names})
     rows = tally.refuse(rows, cells.blank(rows["user_id"]), "user_id", "it has no user")
-    for name in TEXT:
-        too_long = np.asarray(pc.utf8_length(rows[name])) > TEXT_LENGTH
-        rows = tally.refuse(rows, too_long, name, f"the {name} {{}} is over the limit of {TEXT_LENGTH} characters")
-        rows = tally.refuse(rows, cells.matches(rows[name], r".*\x00.*"), name, f"the {name} {{}} holds a zero byte")
+    for name in (
+        name for name in fields.ALIASES if name in rows.column_names and name not in ("latitude", "longitude")
+    ):
+        most = TEXT_LENGTH + 20 * (name == "trajectory_id")  # room for a user's id and a number
+        too_long = np.asarray(pc.utf8_length(rows[name])) > most
+        rows = tally.refuse(rows, too_long, name, f"the {name} {{}} is over the limit of {most} characters")
+        zero = np.asarray(pc.match_substring(rows[name], "\0"), dtype=bool)
+        rows = tally.refuse(rows, zero, name, f"the {name} {{}} holds a zero byte")
+    for name in ("user_id", "poi_id", "trajectory_id"):  # a column of whole numbers with a gap comes back as 12.0
+        rows = cells.put(rows, **{name: pc.replace_substring_regex(rows[name], r"^(\d+)[.,]0$", r"\1")})
     for name in ("user_id", "poi_id"):  # rounded ids would fuse different people or places
         rounded = cells.matches(rows[name], r"\d([.,]\d+)?e\+\d+")
         rows = tally.refuse(
@@ -110,9 +116,11 @@ def category_names(text: cells.Text) -> cells.Text:
 
 
 def _composed(text: cells.Text) -> cells.Text:
-    """One spelling for é, whether it came as one code point or as two."""
+    """One spelling for é, whether it came as one code point or as two, and one for a space."""
     distinct = pc.unique(text)
-    composed = pa.array([unicodedata.normalize("NFC", cell) for cell in distinct.to_pylist()], text.type)
+    composed = pa.array(
+        [unicodedata.normalize("NFC", cell).replace("\xa0", " ") for cell in distinct.to_pylist()], text.type
+    )
     return composed.take(pc.index_in(text, distinct))
 
 

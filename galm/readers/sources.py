@@ -11,10 +11,11 @@ from pathlib import PurePosixPath
 from typing import IO, NamedTuple, cast
 
 from galm.checkins import SPLITS
-from galm.readers.limits import ARCHIVE_DEPTH, LINE_BYTES
+from galm.readers.limits import ARCHIVE_DEPTH, ARCHIVE_MEMBERS
 from galm.readers.tally import RAW_TRACK, Tally
 
 HEAD_BYTES = 1 << 16
+BLOCK_BYTES = 1 << 20
 SUFFIXES = {".csv", ".tsv", ".txt", ".json", ".geojson", ".gpx", ".gz", ".zip"}
 RAW_TAKEOUT = {"records.json", "location history.json"}  # Google's GPS fixes, often larger than every limit
 
@@ -47,7 +48,7 @@ def unpack(stream: IO[bytes], name: str, tally: Tally, depth: int = 0, in_archiv
     else:
         encoding = json.detect_encoding(head)
         start = head.decode(encoding, "ignore").lstrip()
-        is_json = re.match(r'\{|\[\s*([\[{\]"\d-]|$)', start)
+        is_json = re.match(r'\{|\[\s*([\[{\]"\d-]|$)', start) or (start and name.lower().endswith("json"))
         kind = "json" if is_json else "xml" if re.match(r"<([?!]|(\w+:)?(gpx|kml|html)\b)", start) else "table"
         _measure(stream, kind, tally)
         yield Source(name, stream, head, encoding, kind, in_archive)
@@ -59,6 +60,9 @@ def _contents(stream: IO[bytes], name: str, packing: str, tally: Tally, depth: i
             yield from unpack(cast(IO[bytes], plain), re.sub(r"(?i)\.gz$", "", name), tally, depth + 1, inside)
         return
     outer = tally.file
+    # zipfile holds the whole directory in memory. Each of its entries starts with these four bytes.
+    if sum(block.count(b"PK\1\2") for block in iter(lambda: stream.read(BLOCK_BYTES), b"")) > ARCHIVE_MEMBERS:
+        raise tally.error(f"the archive is over the limit of {ARCHIVE_MEMBERS:,} members")
     with zipfile.ZipFile(stream) as archive:
         if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
             raise tally.error("this is a spreadsheet or an office document; save it as CSV")
@@ -89,17 +93,14 @@ def _order(name: str) -> tuple[int, str]:
 def _measure(stream: IO[bytes], kind: str | None, tally: Tally) -> None:
     """Charge a stream to the limits before anything parses it, which is many times slower than counting."""
     tally.spent["json_values"] = 0
-    while block := stream.read(LINE_BYTES):
+    while block := stream.read(BLOCK_BYTES):
         tally.spend("unpacked_bytes", len(block))
         if kind == "json":
             tally.spend("json_values", sum(map(block.count, (b",", b"[", b"{"))))
         elif kind == "xml":
             tally.spend("lines", block.count(b"<") // 4)  # a line of XML is about four tags
         elif kind == "table":
-            lines = max(block.count(b"\n"), block.count(b"\r"))
-            if not lines and len(block) == LINE_BYTES:
-                raise tally.error(f"a line is over the limit of {LINE_BYTES:,} bytes")
-            tally.spend("lines", lines)
+            tally.spend("lines", max(block.count(b"\n"), block.count(b"\r")))
     stream.seek(0)
 
 

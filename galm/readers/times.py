@@ -45,7 +45,7 @@ def parse(rows: pa.Table, column: str, tally: Tally) -> Times:
     text = rows[column].combine_chunks()
     times = Times(np.full(len(text), np.nan), np.full(len(text), np.nan))
     left = np.flatnonzero(~cells.blank(text) & ~_parse_iso(text, times))
-    text = pc.utf8_lower(pc.replace_substring_regex(text.take(left), r"[\s\pZ]+", " "))
+    text = pc.utf8_lower(pc.replace_substring_regex(pc.utf8_normalize(text.take(left), "NFKC"), r"\s+", " "))
 
     number = cells.numbers(text)
     unix = np.select([(number >= 1e8) & (number < 1e10), (number >= 1e11) & (number < 1e13)], [1, 1e3], np.nan)
