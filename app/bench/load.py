@@ -95,7 +95,7 @@ def _act(client: Client, action: dict[str, Any], log: Log) -> list[str]:
 
 def _is_own(client: Client, before: dict[str, Any], spot: dict[str, float]) -> bool:
     """Whether the reply holds this visitor's drawing plus their click, in the scene and on the map."""
-    path = json.loads(client.parts["map/both/3"][1])["data"]
+    path = json.loads(client.parts["map/both/path"][1])["data"]
     drawn = not path or np.allclose(path[0]["path"][-1], [spot["longitude"], spot["latitude"]], rtol=0, atol=1e-4)
     return drawn and client.scene["visits"][:-1] == before["visits"] and client.scene["past"] == before["past"]
 

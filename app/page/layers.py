@@ -23,6 +23,12 @@ TRUTH, WEIGHED, ALIKE = [0, 158, 115], [240, 200, 40], [204, 121, 167]
 LIGHT, DARK = [255, 255, 255], [24, 32, 46]
 CHARACTERS = "0123456789,.… kmwenthr"  # all that labels use, so that the glyphs are drawn only once
 NESTED_LEVELS = 3
+OPPOSITE_CORNERS = {  # by quadkey digit: the corner of the outline, the text's anchor, and its offset in pixels
+    "0": (2, "end", [-6, -10]),
+    "1": (3, "start", [6, -10]),
+    "2": (1, "end", [-6, 10]),
+    "3": (0, "start", [6, 10]),
+}
 Row = dict[str, Any]
 
 
@@ -38,7 +44,7 @@ class Look(BaseModel):
 
 
 class Painter:
-    """Turns a scene, and each side's answer, into layers. Every layer is always there, if empty, in a fixed order."""
+    """Turns a scene, and each side's answer, into layers. All are always there, if empty; maps.js stacks them."""
 
     def __init__(self, guide: Guide, scene: Scene, look: Look) -> None:
         self.guide, self.scene, self.look = guide, scene, look
@@ -71,8 +77,8 @@ class Painter:
         popular = [self.place(poi) for poi in self.guide.popular[:200]]
         return np.percentile(popular, [10, 90], axis=0).ravel().tolist()
 
-    def shared(self) -> list[tuple[int, pydeck.Layer]]:
-        """The layers of both maps, each with its place in the stack."""
+    def shared(self) -> list[pydeck.Layer]:
+        """The layers that both maps show."""
         numbers, times = defaultdict(list), defaultdict(list)
         for number, visit in enumerate(self.scene.visits, 1):
             numbers[visit.poi].append(str(number))
@@ -91,22 +97,15 @@ class Painter:
             labels.append(self._label(at, "went here", LIGHT, [0, 122, 89], [0, 30]))
         path = [self.place(visit.poi) for visit in self.scene.visits]
         lines = [{"path": path, "colour": [*self.ink, 190], "width": 2.5}] if len(path) > 1 else []
-        return [(3, _lines("path", lines)), (5, _dots("visits", dots)), (8, _labels("numbers", labels))]
+        return [_lines("path", lines), _dots("visits", dots), _labels("numbers", labels)]
 
-    def side(self, side: int, answer: Answer | None) -> list[tuple[int, pydeck.Layer]]:
+    def side(self, side: int, answer: Answer | None) -> list[pydeck.Layer]:
         colour = (SIDES_IN_DARK if self.look.dark else SIDES)[side]
         rows: dict[str, list[Row]] = defaultdict(list)
         if answer:
             for layer, row in self._rows(answer, colour):
                 rows[layer].append(row)
-        return [
-            (0, _areas("heat", rows["heat"])),
-            (1, _lines("tiles", rows["tiles"])),
-            (2, _dots("reasons", rows["reasons"])),
-            (4, _lines("error", rows["error"])),
-            (6, _dots("guesses", rows["guesses"])),
-            (7, _labels("labels", rows["labels"])),
-        ]
+        return [make(name, rows[name]) for name, make in SIDE_LAYERS.items()]
 
     def _rows(self, answer: Answer, colour: list[int]) -> Iterator[tuple[str, Row]]:
         if self.look.heat:
@@ -134,11 +133,12 @@ class Painter:
             key = answer.quadkey[:level]
             outline = self.outline(key)
             yield "tiles", {"path": outline, "colour": [*colour, 170], "width": 1.5 if level == levels[-1] else 1}
-            # Nested tiles share corners, so each key sits on a corner of its own.
-            corner = (levels[-1] - level) % NESTED_LEVELS
-            anchor, offset = [("start", [4, 10]), ("end", [-4, 10]), ("start", [4, -10])][corner]
-            label = self._label(outline[[0, 1, 3][corner]], key, colour, [*self.paper, 190], offset)
-            yield "labels", label | {"anchor": anchor, "size": 10}
+            # The corner across from the prediction lies outside the tile's child, so the keys never cover each other.
+            quarter = answer.quadkey[level : level + 1] or "3"
+            corner, anchor, offset = OPPOSITE_CORNERS[quarter]
+            text = f"…{key[-4:]}" if level == levels[-1] > 8 else key  # the smallest tile has little room
+            label = self._label(outline[corner], text, colour, [*self.paper, 200], offset)
+            yield "keys", label | {"anchor": anchor, "size": 10}
         if shared := answer.shared_tile:
             yield "tiles", {"path": self.outline(shared), "colour": [*TRUTH, 220], "width": 2}
 
@@ -170,7 +170,8 @@ class Painter:
             ends = [self.position(answer.best), self.position(self.scene.truth.point)]
             yield "error", {"path": ends, "colour": colour, "width": 3}
             middle = np.mean(ends, axis=0).round(7).tolist()
-            offset = [0, 0] if answer.error_km > 1.5 else [52, 0]  # a short line would hide under its label
+            across, up = np.abs(np.subtract(*ends))
+            offset = [0, -16] if across > up else [36, 0]  # beside the line, which may be shorter than its label
             yield "labels", self._label(middle, kilometres(answer.error_km), self.paper, colour, offset)
         for guess in reversed(answer.guesses):
             at, first = self.place(guess.poi), guess.rank == 1
@@ -251,3 +252,14 @@ def _labels(name: str, rows: list[Row]) -> pydeck.Layer:
         font_weight=700,
         font_settings={"fontSize": 28},
     )
+
+
+SIDE_LAYERS = {
+    "heat": _areas,
+    "tiles": _lines,
+    "keys": _labels,
+    "reasons": _dots,
+    "error": _lines,
+    "guesses": _dots,
+    "labels": _labels,
+}

@@ -11,7 +11,7 @@ from galm.errors import GalmError
 from galm.store import CityInfo, Store
 
 KEPT_OPEN = 4
-TITLES = {"sample": "New York sample", "nyc": "New York", "tky": "Tokyo", "ca": "California"}
+TITLES = {"sample": "New York", "nyc": "New York", "tky": "Tokyo", "ca": "California"}
 
 
 def title(name: str) -> str:

@@ -139,13 +139,9 @@ def _finished(job: Job) -> bool:
 
 
 def _layers(painter: Painter, answers: list[Answer | None]) -> dict[str, str]:
-    """Layers as JSON, named `map/<both, or the side>/<place in the stack>`."""
+    """Layers as JSON, named `map/<both, or the side>/<id>`."""
     groups = {"both": painter.shared(), **{str(side): painter.side(side, one) for side, one in enumerate(answers)}}
-    return {
-        f"map/{group}/{order}": serialize(layer, compact=True)
-        for group, layers in groups.items()
-        for order, layer in layers
-    }
+    return {f"map/{group}/{layer.id}": serialize(layer, compact=True) for group in groups for layer in groups[group]}
 
 
 def _outcome(answer: Answer | None) -> dict[str, Any] | None:

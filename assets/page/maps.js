@@ -1,6 +1,7 @@
 // The two linked maps. Their layers are built by pydeck on the server and drawn by the deck.gl that pydeck bundles.
 import { offlineStyle, onlineStyle, withPlaces } from "./basemap.js";
 
+const STACK = ["heat", "tiles", "keys", "reasons", "path", "error", "visits", "guesses", "labels", "numbers"]; // lowest first
 const PICK_PIXELS = 5;
 const MARGIN_PIXELS = 30;
 
@@ -36,10 +37,9 @@ class Pane {
 
   // Replaces the given layers and keeps the others as they are. Resolves once the frame is drawn.
   update(specs) {
-    const orders = Object.keys(specs);
-    if (!orders.length) return;
-    updateDeck({ layers: Object.values(specs) }, this.overlay, ({ layers }) => {
-      layers.forEach((layer, index) => (this.layers[orders[index]] = layer));
+    if (!specs.length) return;
+    updateDeck({ layers: specs }, this.overlay, ({ layers }) => {
+      for (const layer of layers) this.layers[STACK.indexOf(layer.id)] = layer;
       return { layers: this.layers.filter(Boolean) };
     });
     const deck = this.overlay._deck;
@@ -70,7 +70,7 @@ class Pane {
     if (place) return place.properties.label;
     const { lng, lat } = this.map.unproject(point);
     const holds = ({ polygon: [[west, north], , [east, south]] }) => west <= lng && lng < east && south <= lat && lat < north;
-    return this.layers[0]?.props.data.find(holds)?.tip;
+    return this.layers[STACK.indexOf("heat")]?.props.data.find(holds)?.tip;
   }
 
   #tell(point) {
@@ -106,8 +106,8 @@ export class Maps {
     this.#panes = await Promise.all(frames.map((frame) => new Pane().attach(frame, blank(), this.server.click)));
     let syncing = false;
     let timer;
-    for (const { map, frame } of this.#panes) {
-      frame.map = map;
+    for (const { map, frame, layers } of this.#panes) {
+      Object.assign(frame, { map, layers }); // for the browser tests and benchmark
       map.on("move", () => {
         if (syncing) return;
         syncing = true;
@@ -139,7 +139,7 @@ export class Maps {
     if (online && dark === this.dark()) apply(online, "online");
   }
 
-  // Draws the changed layers, named map/<both, or the side>/<place in the stack>. Resolves once they are on screen.
+  // Draws the changed layers, named map/<both, or the side>/<id>. Resolves once they are on screen.
   // `camera` is "fit", "follow" or "stay". The first two also keep later answers in view, until the visitor takes over.
   async show(city, layers, frame, camera) {
     if (!(await this.ready.then(() => true, () => false))) return;
@@ -152,7 +152,7 @@ export class Maps {
     }
     const drawn = this.#panes.map((pane, side) => {
       const own = Object.entries(layers).filter(([name]) => ["both", `${side}`].includes(name.split("/")[1]));
-      return pane.update(Object.fromEntries(own.map(([name, spec]) => [name.split("/")[2], spec])));
+      return pane.update(own.map(([, spec]) => spec));
     });
     if (this.root.checkVisibility() && !document.hidden) await Promise.all(drawn);
   }

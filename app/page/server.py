@@ -1,0 +1,64 @@
+"""Gradio's server with the page on it."""
+
+from pathlib import Path
+
+import gradio as gr
+import pydeck
+from starlette.middleware import Middleware
+from starlette.routing import Mount
+from starlette.staticfiles import StaticFiles
+
+from app.page import blocks, panels, upload
+from app.page.desk import Desk
+from app.page.guard import Guard
+from app.page.visitors import MAX_VISITORS
+from galm import paths
+from galm.errors import GalmError
+
+FOLDERS = {  # all that the server gives out, besides Gradio's own script and style
+    "/galm/page": panels.FOLDER,
+    "/galm/backdrops": paths.ASSETS / "backdrops",
+    "/galm/deck": Path(pydeck.__file__).parent / "nbextension" / "static",
+}
+THEME = gr.themes.Default(
+    primary_hue="sky",
+    neutral_hue="slate",
+    font=[gr.themes.LocalFont("IBM Plex Sans", weights=[400, 700]), "system-ui", "sans-serif"],
+    font_mono=[gr.themes.LocalFont("IBM Plex Mono", weights=[400]), "ui-monospace", "monospace"],
+)
+
+
+def start(desk: Desk, host: str, port: int | None, open_browser: bool) -> str:
+    """Serve in the background, and give the address."""
+    page = blocks.build(desk)
+    try:
+        _, url, _ = page.launch(
+            server_name=host,
+            server_port=port,
+            inbrowser=open_browser,
+            prevent_thread_lock=True,
+            quiet=True,
+            share=False,
+            ssr_mode=False,
+            run_history=False,
+            enable_monitoring=False,
+            footer_links=["api", "gradio"],
+            theme=THEME,
+            head=_head(),
+            favicon_path=panels.FOLDER / "logo.svg",
+            max_file_size=upload.MAX_BYTES,
+            state_session_capacity=MAX_VISITORS,
+            app_kwargs={
+                "routes": [Mount(route, StaticFiles(directory=folder)) for route, folder in FOLDERS.items()],
+                "middleware": [Middleware(Guard)],
+            },
+        )
+    except OSError:
+        raise GalmError(f"Cannot listen on {host}, port {port or 7860}. Try another --host or --port.") from None
+    return url
+
+
+def _head() -> str:
+    """The style goes here, since Gradio's `css` rewrites selectors and breaks those with :is()."""
+    style = "".join((panels.FOLDER / f"{name}.css").read_text("utf-8") for name in ("base", "predict", "article"))
+    return f'<link rel="preload" as="script" href="galm/deck/index.js"><style>{style}</style>'

@@ -1,0 +1,61 @@
+"""What the browser tests do and read."""
+
+import time
+
+from app.bench import driver
+
+
+def scene(page):
+    driver.settle(page)
+    page.evaluate("new Promise(requestAnimationFrame)")
+    return page.evaluate("paints.at(-1).scene")
+
+
+def names(page):
+    driver.settle(page)
+    return page.locator(".visits .name").all_text_contents()
+
+
+def ranked(page, side=0):
+    driver.settle(page)
+    return page.locator(f'[data-side="{side}"] .ranked li').all_inner_texts()
+
+
+def layer(page, name, side=0):
+    """The rows that deck.gl holds."""
+    driver.settle(page)
+    script = (
+        "([side, id]) => document.querySelectorAll('.frame')[side].layers.find((layer) => layer?.id === id).props.data"
+    )
+    return page.evaluate(script, [side, name])
+
+
+def click(page, place, side=0):
+    page.mouse.click(*driver.pixel(page, *place, side))
+
+
+def free_places(page, count):
+    """Dots in view that no marker covers, far enough apart to tell."""
+    taken = [driver.pixel(page, *row["at"]) for name in ("guesses", "visits") for row in layer(page, name)]
+    found = []
+    for place in sorted(driver.places_in_view(page)):
+        x, y = driver.pixel(page, *place)
+        if all(abs(x - other[0]) + abs(y - other[1]) > 30 for other in taken):
+            taken.append((x, y))
+            found.append(place)
+        if len(found) == count:
+            return found
+    raise AssertionError("too few places in view")
+
+
+def upload(page, text, name="mine.csv"):
+    if not page.locator("dialog").is_visible():
+        page.get_by_role("button", name="Add data").click()
+    page.set_input_files("[name=files]", {"name": name, "mimeType": "text/csv", "buffer": text.encode()})
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)

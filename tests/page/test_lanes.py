@@ -1,0 +1,93 @@
+import threading
+from concurrent.futures import CancelledError
+
+import pytest
+
+from app.page import lanes as module
+from app.page import visitors
+from app.page.lanes import Job, Lanes
+from galm import catalog
+from galm.errors import GalmError
+
+
+@pytest.fixture
+def lanes():
+    lanes = Lanes(catalog.load)
+    yield lanes
+    lanes.close()
+
+
+def test_a_slow_job_waits_at_its_next_layer_while_a_fast_one_runs(lanes, monkeypatch):
+    monkeypatch.setattr(module, "LONGEST_PAUSE", 60)
+    slow_runs, fast_runs, fast_may_end, order = threading.Event(), threading.Event(), threading.Event(), []
+
+    def slow(_, pause):
+        slow_runs.set()
+        fast_runs.wait()
+        pause()
+        order.append("slow")
+
+    def fast(*_):
+        fast_runs.set()
+        fast_may_end.wait()
+        order.append("fast")
+
+    waiting = lanes.start(Job("habit", slow, fast=False))
+    slow_runs.wait()
+    lanes.start(Job("habit", fast, fast=True))
+    threading.Timer(0.1, fast_may_end.set).start()
+    waiting.result(30)
+    assert order == ["fast", "slow"]
+
+
+def test_a_dropped_job_stops_at_its_next_layer(lanes):
+    running, stopped = threading.Event(), threading.Event()
+
+    def endless(_, pause):
+        running.set()
+        with pytest.raises(CancelledError):
+            while True:
+                pause()
+        stopped.set()
+
+    future = lanes.start(Job("habit", endless, fast=False))
+    running.wait()
+    future.cancel()
+    assert stopped.wait(30)
+    assert lanes.status() == {"finished": 0, "dropped": 1, "refused": 0, "waiting": 0}
+
+
+def test_a_full_lane_refuses_at_once_and_leaves_the_other_open(lanes):
+    gate = threading.Event()
+    futures = [lanes.start(Job("habit", lambda *_: gate.wait(), fast=False)) for _ in range(module.MAX_WAITING + 1)]
+    assert "Too many" in str(futures[-1].exception(0))
+    assert lanes.start(Job("habit", lambda model, _: model.name, fast=True)).result(30) == "habit"
+    gate.set()
+    assert all(future.result(30) for future in futures[:-1])
+
+
+def test_a_model_that_cannot_load_fails_its_jobs_and_is_tried_again():
+    problems = [GalmError("No network.")]
+
+    def load(name):
+        if problems:
+            raise problems.pop()
+        return catalog.load(name)
+
+    lanes = Lanes(load)
+    assert str(lanes.start(Job("habit", lambda *_: 1, fast=True)).exception(30)) == "No network."
+    assert lanes.start(Job("habit", lambda *_: 1, fast=True)).result(30) == 1
+
+
+def test_idle_and_surplus_visitors_are_forgotten_with_their_work_and_uploads(monkeypatch, guide):
+    monkeypatch.setattr(visitors, "MAX_VISITORS", 2)
+    monkeypatch.setattr(visitors, "MAX_UPLOADED_CHECKINS", len(guide.city.checkins))
+    crowd, job = visitors.Visitors(), Job("habit", lambda *_: 1, fast=True)
+    crowd.get("first").keep({"job": job})
+    crowd.hold(crowd.get("second"), guide)
+    with pytest.raises(GalmError, match="no room"):
+        crowd.hold(crowd.get("third"), guide)
+    assert job.future.cancelled()
+    crowd.get("second").seen -= 2 * visitors.IDLE_SECONDS
+    crowd.forget_idle()
+    assert (len(crowd), crowd.uploads()) == (1, 0)
