@@ -61,7 +61,11 @@ def _read_column(rows: pa.Table, name: str, tally: Tally) -> pa.Table:
     if name == "utc_time":
         rows = cells.put(rows, utc=clock - np.nan_to_num(offset))
     elif name == "local_time":  # +00:00 on a local time is how GETNext and many programs write "no zone"
-        rows = cells.put(rows, local=clock, offset=np.where(offset == 0, np.nan, offset))
+        offset[offset == 0] = np.nan
+        rows = cells.put(rows, local=clock, offset=offset)
+        conflict = np.abs(clock - offset - utc) > 60
+        rows = tally.refuse(rows, conflict, name, "the local time {} is not the same moment as the UTC time")
+        clock = clock[~conflict]
     else:  # an offset fixes the moment, but is often the exporter's own rather than the place's
         wanted = np.isnan(utc) & np.isnan(local)
         naive = wanted & np.isnan(offset)

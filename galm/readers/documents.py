@@ -1,26 +1,62 @@
 """JSON: GeoJSON points, Swarm's export, Google Timeline's visits, and plain lists of records."""
 
 import json
-import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from galm.readers import cells, fields
+from galm.readers.entries import NO_VISIT, Record, get, phone_visit, swarm_checkin, takeout_visit, text
 from galm.readers.sources import Source
 from galm.readers.tally import RAW_TRACK, Tally
 
-Record = dict[str, Any]  # by field
 Convert = Callable[[Any], Record | str]  # a text is the reason why the entry is no visit
-NO_VISIT = "with a journey or a track, which is no visit"
-TIMELINE_CATEGORIES = {"home": "Home (private)", "work": "Office"}  # in Foursquare's words, which the models know
+LIST_PATHS = ((), ("items",), ("checkins",), ("checkins", "items"), ("response", "checkins", "items"))
+SAMPLED = 100  # entries that tell what a list holds
+
+
+class Feature(NamedTuple):
+    """A GeoJSON feature, converted while the file is parsed, which halves the memory that a large one takes."""
+
+    record: Record | str
+
+
+class NamedFields:
+    """Converts the objects whose keys are a user's own: GeoJSON properties and plain records."""
+
+    def __init__(self, tally: Tally) -> None:
+        self.tally = tally
+        self.places = lru_cache(256)(lambda keys: fields.recognise(keys, tally.options.columns).items())
+
+    def plain(self, entry: Any) -> Record:
+        if not isinstance(entry, dict):
+            return {}
+        values = list(entry.values())
+        return {name: sys.intern(text(values[at])) for name, at in self.places(tuple(entry)) if values[at] is not None}
+
+    def feature(self, entry: Any) -> Record | str:
+        if isinstance(entry, Feature):
+            return entry.record
+        properties, geometry = get(entry, "properties"), get(entry, "geometry")
+        if isinstance(properties, dict) and ("google_maps_url" in properties or "Google Maps URL" in properties):
+            raise self.tally.other_kind("these are places saved or reviewed in Google Maps, not visits")
+        if (shape := get(geometry, "type")) not in ("Point", None):
+            return NO_VISIT if shape in ("LineString", "MultiLineString") else "with a shape that is no point"
+        record, position = self.plain(properties), get(geometry, "coordinates")
+        record["longitude"], record["latitude"] = get(position, 0), get(position, 1)
+        return record
+
+    def early(self, value: dict) -> dict | Feature:
+        return Feature(self.feature(value)) if value.get("type") == "Feature" else value
 
 
 def read(source: Source, tally: Tally) -> Iterator[pa.Table]:
-    entries, convert = _recognise(_load(source, tally), source, tally)
+    named = NamedFields(tally)
+    entries, convert = _recognise(_load(source, named, tally), source, named, tally)
     tally.unit = "entry"
     tally.spend("lines", len(entries))
     records = {}
@@ -41,146 +77,47 @@ def read(source: Source, tally: Tally) -> Iterator[pa.Table]:
     if records and (lacking := fields.lacking(given) or sorted(tally.options.columns.keys() - given)):
         raise tally.other_kind(f"no entry gives {' or '.join(lacking)}; use --column {lacking[0]}=NAME")
     names = [name for name in fields.ALIASES if name in given]
-    texts = ((number, [_text(record.get(name)) for name in names]) for number, record in records.items())
+    texts = ((number, [text(record.get(name)) for name in names]) for number, record in records.items())
     yield from cells.batches(names, texts)
 
 
-def _load(source: Source, tally: Tally) -> Any:
-    try:  # numbers stay as written, so that long ids keep every digit
-        return json.loads(
-            source.stream.read().decode(source.encoding), parse_float=str, parse_int=str, parse_constant=str
-        )
+def _load(source: Source, named: NamedFields, tally: Tally) -> Any:
+    # Numbers stay as written, so that long ids keep every digit.
+    decoder = json.JSONDecoder(object_hook=named.early, parse_float=str, parse_int=str, parse_constant=str)
+    try:
+        return decoder.decode(source.stream.read().decode(source.encoding))
     except json.JSONDecodeError as error:
-        raise tally.error(
-            f"the JSON is broken or cut off at line {error.lineno}, column {error.colno} ({error.msg})"
-        ) from None
+        where = f"line {error.lineno}, column {error.colno}"
+        raise tally.error(f"the JSON is broken or cut off at {where} ({error.msg})") from None
     except UnicodeError:
         raise tally.error("the text is not UTF-8, as JSON must be") from None
     except RecursionError:
         raise tally.error("the JSON is nested too deeply") from None
 
 
-def _recognise(document: Any, source: Source, tally: Tally) -> tuple[list, Convert]:
-    @lru_cache(maxsize=256)
-    def places(keys: tuple[str, ...]) -> dict[str, str]:
-        return {name: keys[place] for name, place in fields.recognise(keys, tally.options.columns).items()}
-
-    def plain(entry: Any) -> Record:
-        return {name: entry[key] for name, key in places(tuple(entry)).items()} if isinstance(entry, dict) else {}
-
-    def feature(entry: Any) -> Record | str:
-        shape = _get(entry, "geometry", "type")
-        if shape not in ("Point", None):
-            return NO_VISIT if shape in ("LineString", "MultiLineString") else "with a shape that is no point"
-        longitude, latitude = (_get(entry, "geometry", "coordinates", place) for place in (0, 1))
-        return plain(_get(entry, "properties")) | {"latitude": latitude, "longitude": longitude}
-
-    if _get(document, "type") == "Feature":
-        return [document], feature
-    if isinstance(entries := _get(document, "features"), list):
-        if any(_get(entries, 0, "properties", key) for key in ("google_maps_url", "Google Maps URL")):
-            raise tally.other_kind("these are places saved or reviewed in Google Maps, not visits")
-        return entries, feature
-    if isinstance(entries := _get(document, "timelineObjects"), list):
-        return entries, _takeout_visit
-    if isinstance(entries := _get(document, "semanticSegments"), list):
-        return entries, _phone_visit
-    if _get(document, "locations", 0, "latitudeE7") or _get(document, "rawSignals") or _get(document, "coordinates"):
+def _recognise(document: Any, source: Source, named: NamedFields, tally: Tally) -> tuple[list, Convert]:
+    if isinstance(document, Feature):
+        return [document], named.feature
+    by_key: dict[str, Convert] = {
+        "features": named.feature,
+        "timelineObjects": takeout_visit,
+        "semanticSegments": phone_visit,
+    }
+    for key, convert in by_key.items():
+        if isinstance(entries := get(document, key), list):
+            return entries, convert
+    if get(document, "locations", 0, "latitudeE7") or get(document, "rawSignals") or get(document, "coordinates"):
         raise tally.other_kind(RAW_TRACK)
-    for path in ((), ("items",), ("checkins",), ("checkins", "items"), ("response", "checkins", "items")):
-        if isinstance(entries := _get(document, *path), list):
-            keys = {key for entry in entries[:100] if isinstance(entry, dict) for key in entry}
-            if "startTime" in keys and keys & {"visit", "activity", "timelinePath"}:
-                return entries, _phone_visit
-            if "createdAt" in keys and any(isinstance(_get(entry, "venue"), dict) for entry in entries[:100]):
-                # Swarm's archive has tips and photos of the same shape.
-                if source.in_archive and "timeZoneOffset" not in keys and "checkin" not in source.name.lower():
-                    break
-                return entries, _swarm_checkin
-            if not fields.lacking(fields.recognise(list(keys), tally.options.columns)):
-                return entries, plain
+    entries = next((found for path in LIST_PATHS if isinstance(found := get(document, *path), list)), [])
+    keys = {key for entry in entries[:SAMPLED] if isinstance(entry, dict) for key in entry}
+    if isinstance(get(entries, 0), Feature):
+        return entries, named.feature
+    if "startTime" in keys and keys & {"visit", "activity", "timelinePath"}:
+        return entries, phone_visit
+    if "createdAt" in keys and any(isinstance(get(entry, "venue"), dict) for entry in entries[:SAMPLED]):
+        # Swarm's archive has tips and photos of nearly the same shape.
+        if "timeZoneOffset" in keys or "checkin" in source.name.lower() or not source.in_archive:
+            return entries, swarm_checkin
+    elif not fields.lacking(fields.recognise(list(keys), tally.options.columns)):
+        return entries, named.plain
     raise tally.other_kind("this JSON is not GeoJSON, a Swarm export, a Google Timeline or a list of check-ins")
-
-
-def _swarm_checkin(entry: Any) -> Record | str:
-    if not _get(entry, "venue"):
-        return "without a venue"
-    if not (position := _swarm_position(entry)):
-        return "at a venue whose position the export leaves out"
-    return {
-        "poi_id": _get(entry, "venue", "id"),
-        "name": _get(entry, "venue", "name"),
-        "category": _get(entry, "venue", "categories", 0, "name"),
-        "latitude": position["lat"],
-        "longitude": position.get("lng"),
-        "utc_time": entry.get("createdAt"),
-        "zone": entry.get("timeZoneOffset"),
-    }
-
-
-def _swarm_position(entry: Any) -> dict | None:
-    return next((holder for holder in (_get(entry, "venue", "location"), entry) if _get(holder, "lat")), None)
-
-
-def _phone_visit(entry: Any) -> Record | str:
-    """Android writes `placeId` and `{"latLng": "40.7°, -74.0°"}`, iOS `placeID` and `"geo:40.7,-74.0"`."""
-    if _get(entry, "visit") is None:
-        return NO_VISIT
-    place = _get(entry, "visit", "topCandidate")
-    if not (position := _get(place, "placeLocation", "latLng") or _get(place, "placeLocation")):
-        return "with a visit to no known place"
-    return {
-        "poi_id": place.get("placeId") or place.get("placeID"),
-        "category": _timeline_category(place),
-        "coordinates": position,
-        "utc_time": entry.get("startTime"),
-        "zone": entry.get("startTimeTimezoneUtcOffsetMinutes"),
-    }
-
-
-def _takeout_visit(entry: Any) -> Record | str:
-    if (visit := _get(entry, "placeVisit")) is None:
-        return NO_VISIT
-    place = _get(visit, "location")
-    latitude = _get(place, "latitudeE7") or _get(visit, "centerLatE7")
-    if not latitude:
-        return "with a visit to no known place"
-    return {
-        "poi_id": _get(place, "placeId"),
-        "name": _get(place, "name"),
-        "category": _timeline_category(place),
-        "latitude": _from_e7(latitude),
-        "longitude": _from_e7(_get(place, "longitudeE7") or _get(visit, "centerLngE7")),
-        "utc_time": _get(visit, "duration", "startTimestamp") or _get(visit, "duration", "startTimestampMs"),
-    }
-
-
-def _from_e7(value: Any) -> Any:
-    """Ten-millionths of a degree. Some exports wrote negative ones as unsigned 32-bit numbers."""
-    if not re.fullmatch(r"-?[0-9]{1,10}", _text(value)):
-        return value
-    return f"{int(value) - 2**32 * (int(value) >= 2**31)}e-7"
-
-
-def _timeline_category(place: Any) -> str | None:
-    """For `HOME`, `INFERRED_HOME`, `TYPE_HOME`, `Inferred Home` and the like."""
-    return TIMELINE_CATEGORIES.get(_text(_get(place, "semanticType"))[-4:].lower())
-
-
-def _get(value: Any, *path: str | int) -> Any:
-    """What lies at `path`, or None if the JSON has another shape."""
-    for step in path:
-        if isinstance(step, str):
-            value = value.get(step) if isinstance(value, dict) else None
-        else:
-            value = value[step] if isinstance(value, list) and step < len(value) else None
-    return value
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, list | dict):  # a list of categories, or a category with an id and a name
-        value = value[0] if isinstance(value, list) and value else value
-        value = _get(value, "name") if isinstance(value, list | dict) else value
-    if isinstance(value, str):
-        return value if value.isascii() else value.encode(errors="replace").decode()  # JSON allows half a character
-    return "true" if value is True else ""

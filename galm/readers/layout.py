@@ -34,7 +34,13 @@ _TSMC2014 = {
     "zone": r"[-\u2212]?[\d.,]+",
     "utc_time": _TIME,
 }
-_SNAP = {"user_id": r"[\d.,]+", "utc_time": _TIME, "latitude": _DEGREES, "longitude": _DEGREES, "poi_id": r"[\da-f.,]+"}
+_SNAP = {
+    "user_id": r"[\d.,]+",
+    "utc_time": _TIME,
+    "latitude": _DEGREES,
+    "longitude": _DEGREES,
+    "poi_id": r"[\da-f.,\s]+",
+}
 HEADERLESS = ((_TSMC2014, "latin-1"), (_SNAP, None))  # each column's field and look, and the file's encoding
 
 

@@ -88,8 +88,8 @@ def _texts(rows: pa.Table, tally: Tally) -> pa.Table:
         rows = tally.refuse(rows, too_long, name, f"the {name} {{}} is over the limit of {most} characters")
         zero = np.asarray(pc.match_substring(rows[name], "\0"), dtype=bool)
         rows = tally.refuse(rows, zero, name, f"the {name} {{}} holds a zero byte")
-    for name in ("user_id", "poi_id", "trajectory_id"):  # a column of whole numbers with a gap comes back as 12.0
-        rows = cells.put(rows, **{name: pc.replace_substring_regex(rows[name], r"^(\d+)[.,]0$", r"\1")})
+    for name in ("user_id", "poi_id", "trajectory_id"):
+        rows = cells.put(rows, **{name: _unformatted(rows[name])})
     for name in ("user_id", "poi_id"):  # rounded ids would fuse different people or places
         rounded = cells.matches(rows[name], r"\d([.,]\d+)?e\+\d+")
         rows = tally.refuse(
@@ -107,6 +107,13 @@ def _texts(rows: pa.Table, tally: Tally) -> pa.Table:
         category=category_names(rows["category"]),
         simulated=cells.matches(rows["simulated"], "true|yes|1"),
     )
+
+
+def _unformatted(ids: cells.Text) -> cells.Text:
+    """Ids that a program took for numbers, and wrote as 12.0 or 12,345."""
+    if (grouped := cells.matches(ids, r"[1-9]\d{0,2}([,\pZ]\d{3})+")).any():
+        ids = pc.if_else(grouped, pc.replace_substring_regex(ids, r"\D", ""), ids)
+    return pc.replace_substring_regex(ids, r"^(\d+)[.,]0$", r"\1")
 
 
 def category_names(text: cells.Text) -> cells.Text:

@@ -68,13 +68,15 @@ def _contents(stream: IO[bytes], name: str, packing: str, tally: Tally, depth: i
             raise tally.error("this is a spreadsheet or an office document; save it as CSV")
         for member in sorted(archive.infolist(), key=lambda member: _order(member.filename)):
             path = PurePosixPath(member.filename)
-            if member.is_dir() or path.name.startswith(".") or "__MACOSX" in path.parts:
+            if member.filename.endswith("/") or path.name.startswith(".") or "__MACOSX" in path.parts:
                 continue
             tally.file = f"{outer}/{printable(member.filename)}"
             if path.name.lower() in RAW_TAKEOUT:
                 tally.passed_over.append(tally.other_kind(RAW_TRACK))
             elif path.suffix.lower() not in SUFFIXES:
                 tally.passed_over.append(tally.other_kind("files of this type hold no check-ins"))
+            elif not 0 <= member.header_offset < 2**63:
+                raise zipfile.BadZipFile("a member lies outside it")
             elif member.flag_bits & 1:
                 raise tally.error("it has a password; unpack it first")
             elif member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):

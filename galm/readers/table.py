@@ -83,5 +83,4 @@ def _records(text: io.TextIOWrapper, found: layout.Layout, tally: Tally) -> Iter
                 yield number, record
     except csv.Error as error:
         unfinished = length > 0
-        cause = f"a quotation mark is not closed or stands inside a cell ({error})"
-        raise tally.error(cause, number + unfinished) from None
+        raise tally.error("a quotation mark is not closed or stands inside a cell", number + unfinished) from error

@@ -77,6 +77,8 @@ def test_a_broken_row_is_named_or_on_request_counted(line, cause):
         (b"time,lat,lon,name\n2024-01-20 10:00,40.7,-7", "row 2: the file ends after 3 of its 4 cells"),
         (b"lat,lon,time,split\n1,2,2024-01-20 10:00,exam", "row 2: the split 'exam' is not train, val or test"),
         (b"lat,lon,utc_time,local_time\n1,2,2024-01-20 10:00,2024-01-22 10:00", "row 2: .* too far apart"),
+        (b"lat,lon,utc,local_time\n1,2,2024-01-20 10:00,2024-01-20 10:00+02:00", "row 2: .* not the same moment"),
+        (zipped({"a.csv": plain()})[:60] + zipped({"a.csv": plain()})[70:], "damaged or cut off"),
         (table("", snap, [VISITS[0]._replace(latitude=""), *VISITS]), "row 1: it has no latitude"),
         (table("Wer,Wann,Ost,Nord,Wo", snap), "no column gives latitude"),
         (gzip.compress(plain())[:-20], "damaged or cut off"),
@@ -94,6 +96,12 @@ def test_a_bad_file_gets_one_line_with_the_cause(content, message):
     with pytest.raises(GalmError, match=rf"^(?=visits\.csv).*{message}") as caught:
         read(content)
     assert "\n" not in str(caught.value)
+
+
+def test_ids_lose_what_a_spreadsheet_added_and_nothing_else():
+    ids = ["12,345", "12 345", "12345.0", "007", "1.50", "1,2"]
+    content = table("poi,lat,lon,time", lambda n: [ids[n], 1, 2, f"2024-01-20 1{n}:00"], range(len(ids)))
+    assert read(content).checkins["poi_id"].tolist() == ["12345"] * 3 + ids[3:]
 
 
 def test_a_missing_file_is_named(tmp_path):
