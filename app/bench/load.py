@@ -4,7 +4,7 @@ import json
 import random
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,7 @@ from app.bench.client import Client
 from app.bench.server import serving
 
 THINKING = (0.5, 4.0)  # seconds between a visitor's actions
+PATIENT = 0.1  # the share of actions after which they wait for the slow model
 ACTIONS_A_VISIT = 12  # then they leave in mid-prediction, and come back as somebody new
 
 
@@ -24,7 +25,7 @@ class Log:
     milliseconds: list[float] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     mixed: list[str] = field(default_factory=list)
-    slow_answers: list[bool] = field(default_factory=list)  # whether each came before its visitor moved on
+    slow_seconds: list[float] = field(default_factory=list)  # until each slow answer that was still wanted
 
 
 def run(city: str, visitors: int = 20, seconds: float = 120) -> dict[str, Any]:
@@ -55,7 +56,8 @@ def run(city: str, visitors: int = 20, seconds: float = 120) -> dict[str, Any]:
         "mixed_state": len(log.mixed),
         "memory_mb_by_quarter": [round(float(np.median(quarter))) for quarter in np.array_split(memory, 4)],
         "jobs": {name: after[name] - before[name] for name in ("finished", "dropped", "refused")},
-        "slow_answers_in_time": sum(log.slow_answers),
+        "slow_answers": len(log.slow_seconds),
+        "slow_answer_s": round(float(np.median(log.slow_seconds)), 1) if log.slow_seconds else None,
         "jobs_left_after_leaving": after["waiting"],
         "visitors_left_after_leaving": after["visitors"] - before["visitors"],
     }
@@ -73,8 +75,9 @@ def _browse(url: str, city: str, places: list[list[Any]], seed: int, end: float,
                 else:
                     longitude, latitude, _ = chance.choice(places)
                     action = {"kind": "add", "spot": {"latitude": latitude, "longitude": longitude}}
-                for job in _act(client, action, log):
-                    waits.submit(_wait, client, job, log)
+                slow = [waits.submit(_wait, client, job, log) for job in _act(client, action, log)]
+                if chance.random() < PATIENT:
+                    wait(slow, max(0, end - time.monotonic()))
                 time.sleep(max(0, min(chance.uniform(*THINKING), end - time.monotonic())))
                 if time.monotonic() >= end:
                     break
@@ -101,7 +104,9 @@ def _is_own(client: Client, before: dict[str, Any], spot: dict[str, float]) -> b
 
 
 def _wait(client: Client, job: str, log: Log) -> None:
+    started = time.perf_counter()
     try:
-        log.slow_answers.append(not client.call("wait", job=job)["dropped"])
+        if not client.call("wait", job=job)["dropped"]:
+            log.slow_seconds.append(time.perf_counter() - started)
     except httpx.HTTPError as error:
         log.errors.append(repr(error))
