@@ -51,7 +51,7 @@ def run(city: str, clicks: int = 15) -> dict[str, Any]:
 
 def _click(page: "Page", place: list[float]) -> float:
     page.evaluate("paints.length = 0")
-    page.mouse.click(*driver.pixel(page, *place))
+    page.mouse.click(*driver.pixel(page, place[0], place[1]))
     return page.wait_for_function(ANSWERED, polling=20).json_value()["ms"]
 
 

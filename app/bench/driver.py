@@ -72,6 +72,8 @@ def visit(browser: "Browser", url: str, **context: Any) -> "Page":
 def settle(page: "Page") -> None:
     """Wait until both sides have answered, and the maps have drawn all they have."""
     page.wait_for_function(SETTLED, polling=50)
+    for problem in page.locator(".ranked .problem").all_text_contents():
+        raise GalmError(f"A model gave no answer: {problem}")
 
 
 def pixel(page: "Page", longitude: float, latitude: float, side: int = 0) -> tuple[float, float]:

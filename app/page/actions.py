@@ -21,11 +21,12 @@ class Open(BaseModel):
     kind: Literal["open"]
     city: Text | None = None
     example: Text | None = None
+    edition: Text | None = None
     drawing: str | None = Field(None, max_length=20_000)
 
 
 class Plain(BaseModel):
-    kind: Literal["refresh", "clear", "random", "hit", "miss", "new"]
+    kind: Literal["refresh", "retry", "clear", "random", "hit", "miss", "new"]
 
 
 class Pick(BaseModel):
@@ -53,6 +54,8 @@ def opened(guide: Guide, action: Open) -> Scene:
             scene = Scene.model_validate_json(action.drawing).but(city=guide.key)
             scene.check(guide)
             return scene
+        if action.edition not in (None, guide.edition):
+            raise GalmError("This city's data has changed since the link was made.")
         if action.example:
             return Scene.picked(guide, int(action.example))
     except ValueError:

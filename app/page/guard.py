@@ -14,14 +14,22 @@ CLOSED = tuple(f"/gradio_api/{route}" for route in ("file", "proxy", "upload", "
 
 
 class Guard:
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
+    """With `local`, only this machine's own names are answered, so that no web site can borrow the visitor's browser
+    to read the store (DNS rebinding)."""
+
+    def __init__(self, app: ASGIApp, local: bool) -> None:
+        self.app, self.local = app, local
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        if any(route in scope["path"] for route in CLOSED):
-            return await PlainTextResponse("This server neither serves nor keeps files.", 403)(scope, receive, send)
-        files = Headers(scope=scope).get("content-type", "").startswith("multipart/form-data")
+        headers, refusal = Headers(scope=scope), None
+        if self.local and headers.get("host", "").partition(":")[0] not in ("127.0.0.1", "localhost"):
+            refusal = "This server answers to localhost only. Behind a proxy, start it with --host 127.0.0.1."
+        elif any(route in scope["path"] for route in CLOSED):
+            refusal = "This server neither serves nor keeps files."
+        if refusal:
+            return await PlainTextResponse(refusal, 403)(scope, receive, send)
+        files = headers.get("content-type", "").startswith("multipart/form-data")
         limit = upload.MAX_BYTES + MB if files else MAX_JSON_BYTES
         await RequestBodyLimitMiddleware(self.app, limit)(scope, receive, send)

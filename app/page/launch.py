@@ -31,7 +31,7 @@ def serve(host: str | None = None, port: int | None = None, open_browser: bool =
         desk.library.fetch("nyc")
         if error := desk.library.download["error"]:
             print(f"New York could not be fetched, so the page opens on the simulated sample. {error}", file=sys.stderr)
-    url = server.start(desk, host or ("0.0.0.0" if on_space else "127.0.0.1"), port, open_browser)
+    url = server.start(desk, host or ("0.0.0.0" if on_space else None), port, open_browser)
     print(f"GA-LLM is at {url} (Ctrl+C stops it)", flush=True)
     try:
         _warm_up(desk)

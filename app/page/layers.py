@@ -5,7 +5,6 @@ deck.gl evaluates a data string that starts with "@@", so every `tip` starts wit
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 import pydeck
@@ -14,6 +13,7 @@ from pydantic import BaseModel, Field
 from app.page.answer import Answer, kilometres, percent
 from app.page.guide import Guide
 from app.page.scene import Scene, clock
+from app.page.shapes import AREAS, DOTS, LABELS, LINES, Row, dot, label, layer, line
 from galm import geo
 
 # Okabe and Ito's palette, which readers with any kind of colour blindness can tell apart. page.css repeats it.
@@ -21,7 +21,6 @@ SIDES = ([0, 114, 178], [213, 94, 0])
 SIDES_IN_DARK = ([86, 180, 233], [255, 138, 61])
 TRUTH, WEIGHED, ALIKE = [0, 158, 115], [240, 200, 40], [204, 121, 167]
 LIGHT, DARK = [255, 255, 255], [24, 32, 46]
-CHARACTERS = "0123456789,.… kmwenthr"  # all that labels use, so that the glyphs are drawn only once
 NESTED_LEVELS = 3
 OPPOSITE_CORNERS = {  # by quadkey digit: the corner of the outline, the text's anchor, and its offset in pixels
     "0": (2, "end", [-6, -10]),
@@ -29,13 +28,21 @@ OPPOSITE_CORNERS = {  # by quadkey digit: the corner of the outline, the text's 
     "2": (1, "end", [-6, 10]),
     "3": (0, "start", [6, 10]),
 }
-Row = dict[str, Any]
+SIDE_LAYERS = {
+    "heat": AREAS,
+    "tiles": LINES,
+    "keys": LABELS,
+    "reasons": DOTS,
+    "error": LINES,
+    "guesses": DOTS,
+    "labels": LABELS,
+}
 
 
 class Look(BaseModel):
     """The visitor's map settings."""
 
-    level: int = Field(15, ge=1, le=geo.LEVEL)
+    level: int = Field(default=15, ge=1, le=geo.LEVEL)
     tiles: bool = True
     heat: bool = True
     why: bool = True
@@ -86,26 +93,26 @@ class Painter:
         dots, labels = [], []
         for poi, own in numbers.items():
             tip = f"Check-in {', '.join(own)} · {self.guide.label(poi)}\n" + "\n".join(times[poi][-4:])
-            dots.append(self._dot(self.place(poi), 4.5, self.ink, self.paper, 1.5, tip=tip, poi=poi))
+            dots.append(dot(self.place(poi), 4.5, self.ink, self.paper, 1.5, tip=tip, poi=poi))
             text = ",".join(own) if len(own) <= 3 else f"{own[0]}…{own[-1]}"
-            labels.append(self._label(self.place(poi), text, self.paper, self.ink, [-11 - 3 * len(text), -15]))
+            labels.append(label(self.place(poi), text, self.paper, self.ink, [-11 - 3 * len(text), -15]))
         if truth := self.scene.truth:
             name = "Your mark" if truth.poi is None else self.guide.label(truth.poi)
             at, tip = self.position(truth.point), f"Really went here · {name}"
-            dots.append(self._dot(at, 17, [*TRUTH, 40], TRUTH, 3.5, tip=tip))
-            dots.append(self._dot(at, 4, TRUTH, self.paper, 1, tip=tip, poi=truth.poi))
-            labels.append(self._label(at, "went here", LIGHT, [0, 122, 89], [0, 30]))
+            dots.append(dot(at, 17, [*TRUTH, 40], TRUTH, 3.5, tip=tip))
+            dots.append(dot(at, 4, TRUTH, self.paper, 1, tip=tip, poi=truth.poi))
+            labels.append(label(at, "went here", LIGHT, [0, 122, 89], [0, 30]))
         path = [self.place(visit.poi) for visit in self.scene.visits]
-        lines = [{"path": path, "colour": [*self.ink, 190], "width": 2.5}] if len(path) > 1 else []
-        return [_lines("path", lines), _dots("visits", dots), _labels("numbers", labels)]
+        lines = [line(path, [*self.ink, 190], 2.5)] if len(path) > 1 else []
+        return [layer("path", LINES, lines), layer("visits", DOTS, dots), layer("numbers", LABELS, labels)]
 
     def side(self, side: int, answer: Answer | None) -> list[pydeck.Layer]:
         colour = (SIDES_IN_DARK if self.look.dark else SIDES)[side]
         rows: dict[str, list[Row]] = defaultdict(list)
         if answer:
-            for layer, row in self._rows(answer, colour):
-                rows[layer].append(row)
-        return [make(name, rows[name]) for name, make in SIDE_LAYERS.items()]
+            for name, row in self._rows(answer, colour):
+                rows[name].append(row)
+        return [layer(name, kind, rows[name]) for name, kind in SIDE_LAYERS.items()]
 
     def _rows(self, answer: Answer, colour: list[int]) -> Iterator[tuple[str, Row]]:
         if self.look.heat:
@@ -121,10 +128,8 @@ class Painter:
         for key, share in answer.heat(self.look.level):
             if share >= 0.002:
                 tip = f"Tile {key}\n{percent(share)} of the probability"
-                yield (
-                    "heat",
-                    {"polygon": self.outline(key), "colour": [*colour, int(14 + 110 * share**0.6)], "tip": tip},
-                )
+                fill = [*colour, int(14 + 110 * share**0.6)]
+                yield "heat", {"polygon": self.outline(key), "colour": fill, "tip": tip}
 
     def _tiles(self, answer: Answer, colour: list[int]) -> Iterator[tuple[str, Row]]:
         """The top prediction's tile inside its parents, and the deepest one that also holds the truth."""
@@ -132,15 +137,14 @@ class Painter:
         for level in levels:
             key = answer.quadkey[:level]
             outline = self.outline(key)
-            yield "tiles", {"path": outline, "colour": [*colour, 170], "width": 1.5 if level == levels[-1] else 1}
+            yield "tiles", line(outline, [*colour, 170], 1.5 if level == levels[-1] else 1)
             # The corner across from the prediction lies outside the tile's child, so the keys never cover each other.
             quarter = answer.quadkey[level : level + 1] or "3"
             corner, anchor, offset = OPPOSITE_CORNERS[quarter]
             text = f"…{key[-4:]}" if level == levels[-1] > 8 else key  # the smallest tile has little room
-            label = self._label(outline[corner], text, colour, [*self.paper, 200], offset)
-            yield "keys", label | {"anchor": anchor, "size": 10}
+            yield "keys", label(outline[corner], text, colour, [*self.paper, 200], offset, 10, anchor)
         if shared := answer.shared_tile:
-            yield "tiles", {"path": self.outline(shared), "colour": [*TRUTH, 220], "width": 2}
+            yield "tiles", line(self.outline(shared), [*TRUTH, 220], 2)
 
     def _alike(self, answer: Answer) -> Iterator[tuple[str, Row]]:
         if answer.likeness is not None:
@@ -149,10 +153,7 @@ class Painter:
                 poi, nearness = int(pois[order]), 1 - order / len(pois)
                 tip = f"GCIM likeness to #1: {cosines[order]:.3f}\n{self.guide.label(poi)}"
                 fill = [*ALIKE, int(110 + 145 * nearness)]
-                yield (
-                    "reasons",
-                    self._dot(self.place(poi), round(2.5 + 3 * nearness, 1), fill, fill, 0, tip=tip, poi=poi),
-                )
+                yield "reasons", dot(self.place(poi), round(2.5 + 3 * nearness, 1), fill, fill, 0, tip=tip, poi=poi)
 
     def _reasons(self, answer: Answer, colour: list[int]) -> Iterator[tuple[str, Row]]:
         for poi in dict.fromkeys(visit.poi for visit in answer.weighed):
@@ -160,106 +161,23 @@ class Painter:
             lines = [f"{percent(visit.weight)} on {clock(visit.time)}" for visit in visits]
             tip = "\n".join([f"Earlier visits weighed · {self.guide.label(poi)}", *lines])
             radius = round(19 + 16 * sum(visit.weight for visit in visits) ** 0.5)
-            yield "reasons", self._dot(self.place(poi), radius, [*WEIGHED, 95], [*WEIGHED, 230], 1, tip=tip)
+            yield "reasons", dot(self.place(poi), radius, [*WEIGHED, 95], [*WEIGHED, 230], 1, tip=tip)
         for rows in answer.ranking.retrieved:
             if len(path := [self.place(poi) for poi in self.guide.city.pois[rows]]) > 1:
-                yield "tiles", {"path": path, "colour": [*WEIGHED, 130], "width": 1.5}
+                yield "tiles", line(path, [*WEIGHED, 130], 1.5)
 
     def _guesses(self, answer: Answer, colour: list[int]) -> Iterator[tuple[str, Row]]:
         if self.scene.truth and answer.error_km:
             ends = [self.position(answer.best), self.position(self.scene.truth.point)]
-            yield "error", {"path": ends, "colour": colour, "width": 3}
+            yield "error", line(ends, colour, 3)
             middle = np.mean(ends, axis=0).round(7).tolist()
-            across, up = np.abs(np.subtract(*ends))
+            across, up = np.abs(np.subtract(ends[0], ends[1]))
             offset = [0, -16] if across > up else [36, 0]  # beside the line, which may be shorter than its label
-            yield "labels", self._label(middle, kilometres(answer.error_km), self.paper, colour, offset)
+            yield "labels", label(middle, kilometres(answer.error_km), self.paper, colour, offset)
         for guess in reversed(answer.guesses):
             at, first = self.place(guess.poi), guess.rank == 1
             kind = "a return" if guess.visits else "new to this user"
             tip = f"#{guess.rank} · {self.guide.label(guess.poi)}\n{percent(guess.probability)}, {kind}"
             fill, edge = (colour, self.paper) if first else (self.paper, colour)
-            yield "guesses", self._dot(at, 13 if first else 9.5, fill, edge, 2, tip=tip, poi=guess.poi)
-            yield "labels", self._label(at, str(guess.rank), edge, [*fill, 255], [0, 0]) | {"size": 14 if first else 11}
-
-    @staticmethod
-    def _dot(at: list[float], radius: float, fill: list[int], edge: list[int], width: float, **picked: Any) -> Row:
-        """A `tip` shows on hover, and a click on a dot with a `poi` means that place."""
-        return {"at": at, "radius": radius, "fill": fill, "edge": edge, "width": width, **picked}
-
-    @staticmethod
-    def _label(at: list[float], text: str, colour: list[int], fill: list[int], offset: list[int]) -> Row:
-        return {
-            "at": at,
-            "text": text,
-            "colour": colour,
-            "fill": fill,
-            "offset": offset,
-            "anchor": "middle",
-            "size": 11,
-        }
-
-
-def _areas(name: str, rows: list[Row]) -> pydeck.Layer:
-    return pydeck.Layer("SolidPolygonLayer", rows, name, get_polygon="polygon", get_fill_color="colour")
-
-
-def _lines(name: str, rows: list[Row]) -> pydeck.Layer:
-    return pydeck.Layer(
-        "PathLayer",
-        rows,
-        name,
-        get_path="path",
-        get_color="colour",
-        get_width="width",
-        width_units="'pixels'",
-        joint_rounded=True,
-    )
-
-
-def _dots(name: str, rows: list[Row]) -> pydeck.Layer:
-    return pydeck.Layer(
-        "ScatterplotLayer",
-        rows,
-        name,
-        get_position="at",
-        get_radius="radius",
-        get_fill_color="fill",
-        get_line_color="edge",
-        get_line_width="width",
-        radius_units="'pixels'",
-        line_width_units="'pixels'",
-        stroked=True,
-    )
-
-
-def _labels(name: str, rows: list[Row]) -> pydeck.Layer:
-    return pydeck.Layer(
-        "TextLayer",
-        rows,
-        name,
-        get_position="at",
-        get_text="text",
-        get_color="colour",
-        get_size="size",
-        get_pixel_offset="offset",
-        get_text_anchor="anchor",
-        background=True,
-        get_background_color="fill",
-        background_padding=[3, 1],
-        background_border_radius=6,
-        character_set=f"'{CHARACTERS}'",
-        font_family="'Helvetica, Arial, sans-serif'",
-        font_weight=700,
-        font_settings={"fontSize": 28},
-    )
-
-
-SIDE_LAYERS = {
-    "heat": _areas,
-    "tiles": _lines,
-    "keys": _labels,
-    "reasons": _dots,
-    "error": _lines,
-    "guesses": _dots,
-    "labels": _labels,
-}
+            yield "guesses", dot(at, 13 if first else 9.5, fill, edge, 2, tip=tip, poi=guess.poi)
+            yield "labels", label(at, str(guess.rank), edge, fill, [0, 0], 14 if first else 11)

@@ -37,9 +37,10 @@ class Library:
         return min(self.cities, key=lambda city: (city.simulated, city.name != "nyc")).name
 
     def guide(self, name: str) -> Guide:
-        info = next((city for city in self.cities if city.name == name), None)
+        info = next((city for city in self.cities if city.name.lower() == name.lower()), None)
         if info is None:
             raise GalmError(f"This server has no city {name[:64]!r}.")
+        name = info.name
         if (found := self._open.get(name)) and found[0] == info:
             return found[1]
         with self._opening:

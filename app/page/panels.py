@@ -47,7 +47,7 @@ def render(
     """Each part's HTML, by the `data-part` of the element that it fills."""
     controls: Any = TEMPLATES.get_template("controls.html").module
     answers: Any = TEMPLATES.get_template("answer.html").module
-    steps = [] if scene.example is None else guide.trajectory(scene.example)
+    steps = np.array([]) if scene.example is None else guide.trajectory(scene.example)
     step = int(np.searchsorted(steps, scene.example or 0))
     parts = {
         "cities": controls.cities(cities.cities, upload, guide),

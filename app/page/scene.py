@@ -49,7 +49,7 @@ class Spot(BaseModel, frozen=True):
 class Scene(BaseModel, frozen=True):
     city: str
     edition: str
-    visits: tuple[Visit, ...] = Field((), max_length=MAX_VISITS)
+    visits: tuple[Visit, ...] = Field(default=(), max_length=MAX_VISITS)
     at: Seconds
     truth: Spot | None = None
     past: Number | None = None  # a real user's check-ins before this row come ahead of the visits

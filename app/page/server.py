@@ -15,6 +15,7 @@ from app.page.visitors import MAX_VISITORS
 from galm import paths
 from galm.errors import GalmError
 
+LOOPBACK = "127.0.0.1"
 FOLDERS = {  # all that the server gives out, besides Gradio's own script and style
     "/galm/page": panels.FOLDER,
     "/galm/backdrops": paths.ASSETS / "backdrops",
@@ -28,12 +29,12 @@ THEME = gr.themes.Default(
 )
 
 
-def start(desk: Desk, host: str, port: int | None, open_browser: bool) -> str:
+def start(desk: Desk, host: str | None, port: int | None, open_browser: bool) -> str:
     """Serve in the background, and give the address."""
     page = blocks.build(desk)
     try:
         _, url, _ = page.launch(
-            server_name=host,
+            server_name=host or LOOPBACK,
             server_port=port,
             inbrowser=open_browser,
             prevent_thread_lock=True,
@@ -50,11 +51,12 @@ def start(desk: Desk, host: str, port: int | None, open_browser: bool) -> str:
             state_session_capacity=MAX_VISITORS,
             app_kwargs={
                 "routes": [Mount(route, StaticFiles(directory=folder)) for route, folder in FOLDERS.items()],
-                "middleware": [Middleware(Guard)],
+                "middleware": [Middleware(Guard, local=host is None)],
             },
         )
-    except OSError:
-        raise GalmError(f"Cannot listen on {host}, port {port or 7860}. Try another --host or --port.") from None
+    except (OSError, OverflowError):
+        where = f"{host or LOOPBACK}, port {port or 7860}"
+        raise GalmError(f"Cannot listen on {where}. Try another --host or --port.") from None
     return url
 
 

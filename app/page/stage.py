@@ -48,6 +48,8 @@ class Stage:
     def play(self, visitor: Visitor, turn: Turn) -> dict[str, Any]:
         with self.lanes.right_of_way():
             guide, scene, message = self._next_scene(visitor, turn)
+            if turn.action.kind == "retry":
+                visitor.keep({key: job for key, job in visitor.jobs.items() if not _failed(job)})
             sides = self.sides(visitor, guide, scene, turn)
             answers = [side.answer for side in sides]
             painter = Painter(guide, scene, turn.look)
@@ -126,7 +128,7 @@ class Stage:
                 alike = visitor.jobs.setdefault(
                     f"{keys[model]}/alike", jobs.likeness(model, guide, answer.guesses[0].poi)
                 )
-                if _finished(alike) and not alike.future.exception():
+                if _finished(alike) and not _failed(alike):
                     answer.likeness = alike.future.result()
                     return panels.Side(model, answer, without_gcim=answer.likeness is None)
             return panels.Side(model, answer)
@@ -136,6 +138,10 @@ class Stage:
 
 def _finished(job: Job) -> bool:
     return job.future.done() and not job.future.cancelled()
+
+
+def _failed(job: Job) -> bool:
+    return _finished(job) and job.future.exception() is not None
 
 
 def _layers(painter: Painter, answers: list[Answer | None]) -> dict[str, str]:
@@ -155,5 +161,5 @@ def _outcome(answer: Answer | None) -> dict[str, Any] | None:
 def _link(scene: Scene, turn: Turn) -> str:
     fields: dict[str, Any] = {"city": scene.city, "left": turn.models[0], "right": turn.models[1]}
     if scene.example is not None and not scene.edited:
-        return urlencode(fields | {"example": scene.example})
+        return urlencode(fields | {"example": scene.example, "edition": scene.edition})
     return urlencode(fields | {"drawing": scene.model_dump_json(exclude_defaults=True)})

@@ -56,8 +56,8 @@ class OnLentGpu(Predictor):
 
 def loader() -> Callable[[str], Predictor]:
     """Loads every model now: ZeroGPU takes over the weights that the main thread has placed by the launch."""
-    models = {name: OnLentGpu(name) for name in jobs.TITLES if name not in jobs.FAST}
+    models: dict[str, Predictor] = {name: OnLentGpu(name) for name in jobs.TITLES if name not in jobs.FAST}
     checkpoint = Checkpoint.open(catalog.locate("ga-llm"))
     on_cpu = Backbone(checkpoint.settings.backbone, device=torch.device("cpu"))
-    fast = {"ga-llm": LanguagePredictor.of("ga-llm", checkpoint, on_cpu), "habit": catalog.load("habit")}
-    return {**models, **fast}.__getitem__
+    models |= {"ga-llm": LanguagePredictor.of("ga-llm", checkpoint, on_cpu), "habit": catalog.load("habit")}
+    return models.__getitem__

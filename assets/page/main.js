@@ -18,12 +18,18 @@ export function start(element, server, arrive) {
   const parts = new Parts(root);
   const score = new Score(one(".score"));
   const maps = new Maps(root, dark, { click: place, cloud: (view) => session.call("cloud", { view }) });
-  const session = new Session(server, { settings, paint, say, busy: (is) => root.setAttribute("aria-busy", is) });
+  const session = new Session(server, { settings, paint, restore, say, busy: (is) => root.setAttribute("aria-busy", is) });
   let toastTimer, typingTimer;
 
   function settings() {
     const layers = Object.fromEntries(["tiles", "heat", "why", "alike"].map((name) => [name, field(name).checked]));
     return { models: pickers.map((picker) => picker.value), look: { ...layers, level: +field("level").value, dark: dark() } };
+  }
+
+  // After a failed turn, the pickers go back to naming what is on screen.
+  function restore(city, models) {
+    field("city").value = city;
+    pickers.forEach((picker, side) => (picker.value = models[side]));
   }
 
   function say(text) {
@@ -48,7 +54,7 @@ export function start(element, server, arrive) {
     if (!session.queued("step")) field("step").value = step ?? 0;
     one('[data-do="undo"]').disabled = !session.history.length;
     root.classList.toggle("is-simulated", Boolean(one("[data-simulated]")));
-    score.count(reply, models, action.kind, (name) => one(`option[value="${name}"]`).textContent);
+    score.count(reply, models, action.kind, (name) => pickers[0].querySelector(`[value="${name}"]`).textContent);
 
     const camera = action.kind === "refresh" ? null : (action.camera ?? CAMERA[action.kind] ?? "stay");
     await maps.show(`${reply.scene.city} ${reply.scene.edition}`, layers, reply.frame, camera);
@@ -96,11 +102,14 @@ export function start(element, server, arrive) {
     if (name === "step") session.act({ kind: "step", number: +value });
     else if (name === "city") session.act({ kind: "open", city: value });
     else if (name === "retime" || name === "at") {
-      const send = () => session.act({ kind: name, key: keyOf(target), time: value });
-      clearTimeout(typingTimer);
       // Leaving the field sends at once, so that a time is never overtaken by the click that follows it.
-      target.onblur = () => (clearTimeout(typingTimer), send());
-      if (value) typingTimer = setTimeout(() => ((target.onblur = null), send()), TYPING_PAUSE);
+      target.onblur = () => {
+        clearTimeout(typingTimer);
+        target.onblur = null;
+        if (value) session.act({ kind: name, key: keyOf(target), time: value });
+      };
+      clearTimeout(typingTimer);
+      typingTimer = setTimeout(target.onblur, TYPING_PAUSE);
     } else if (target.closest(".layers") || name === "model") {
       one(".level output").value = field("level").value;
       session.refresh();
@@ -129,7 +138,7 @@ export function start(element, server, arrive) {
   ["left", "right"].forEach((side, index) => {
     if ([...pickers[index].options].some(({ value }) => value === link.get(side))) pickers[index].value = link.get(side);
   });
-  session.act({ kind: "open", city: link.get("city"), example: link.get("example"), drawing: link.get("drawing") });
+  session.act({ ...Object.fromEntries(link), kind: "open" });
   arrive(session.visitor);
   maps.ready.catch(() => say("The maps need WebGL, which this browser does not offer. Search and the lists still work."));
 }

@@ -13,6 +13,7 @@ export class Session {
   #awaited = new Set();
   #running = false;
   #painted = null;
+  #models = null;
 
   constructor(server, page) {
     this.server = server;
@@ -67,7 +68,11 @@ export class Session {
     const settings = this.page.settings();
     const turn = undoing ? { scene: this.history.at(-1), action: { kind: "refresh" } } : { scene: before, action };
     const reply = await this.call("turn", { ...turn, ...settings, have: this.#have });
-    if (!reply) return void (this.reply &&= { ...this.reply, waiting: [] });
+    if (!reply) {
+      if (this.reply) this.page.restore(this.scene.city, this.#models);
+      return;
+    }
+    this.#models = settings.models;
 
     if (undoing) this.history.pop();
     else if (before?.city !== reply.scene.city || before.edition !== reply.scene.edition) this.history = [];

@@ -65,6 +65,7 @@ def test_the_endpoint_names_what_is_wrong(api, person, change, message):
 def test_it_listens_on_loopback_and_gives_out_no_files(server, client, folder):
     assert listens_on(server) == {"127.0.0.1"}
     assert client.http.get("galm/page/main.js").is_success
+    assert client.http.get("config", headers={"Host": "elsewhere.test"}).status_code == 403
     for path in (folder / "home" / "private.txt", folder / "tmp" / "gradio" / "private.txt"):
         path.parent.mkdir(exist_ok=True)
         path.write_text("private")
@@ -94,7 +95,7 @@ def test_a_damaged_request_or_link_gets_a_message(client):
         {"edition": "old"},
     ):
         assert "Something went wrong" not in client.call("turn", scene=good | change)["error"]
-    for link in ({"example": "x"}, {"example": "-1"}, {"drawing": "{"}, {"city": "atlantis"}):
+    for link in ({"example": "x"}, {"example": "-1"}, {"drawing": "{"}, {"edition": "old"}, {"city": "atlantis"}):
         reply = client.call("turn", action={"kind": "open", "city": "sample", **link}, models=["habit", "habit"])
         assert "Here is another example" in reply["message"]
         assert reply["scene"]["example"] is not None
