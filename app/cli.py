@@ -4,14 +4,14 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from app.commands import data, models, research, site
+from app.commands import data, models, publish, research, site
 from galm.errors import GalmError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="galm", description="Predict a person's next place with a language model.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (site, data, models, research):
+    for module in (site, data, models, research, publish):
         module.register(commands)
     options = parser.parse_args(arguments)
     try:

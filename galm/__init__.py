@@ -1,8 +1,8 @@
 """Next-place prediction with a geography-aware language model.
 
-    import galm
-    model = galm.load("ga-llm")
-    model.predict(galm.read("visits.csv"), galm.open_city("nyc"), at="2013-01-31 18:30")
+import galm
+model = galm.load("ga-llm")
+model.predict(galm.read("visits.csv"), galm.open_city("nyc"), at="2013-01-31 18:30")
 """
 
 from importlib import import_module

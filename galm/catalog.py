@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from galm.errors import GalmError
 from galm.habit import Habit
-from galm.paths import CHECKPOINT_FILE, CHECKPOINTS
+from galm.paths import CHECKPOINT_FILE, CHECKPOINTS, adapted_parts
 from galm.predictor import Predictor
 
 if TYPE_CHECKING:
@@ -23,8 +23,9 @@ def load(model: str | Path = "ga-llm") -> Predictor:
     if model == Habit.name:
         return Habit()
     folder = locate(model)
-    with _loading:
-        return _load(str(model), folder, (folder / CHECKPOINT_FILE).stat().st_mtime_ns)
+    files = [folder / CHECKPOINT_FILE, *sorted(adapted_parts().glob("*/*.safetensors"))]
+    with _loading:  # a model is loaded anew once it has been retrained or adapted
+        return _load(str(model), folder, tuple((file, file.stat().st_mtime_ns) for file in files))
 
 
 def locate(model: str | Path) -> Path:
@@ -40,7 +41,7 @@ def locate(model: str | Path) -> Path:
 
 
 @cache
-def _load(name: str, folder: Path, _version: int) -> Predictor:
+def _load(name: str, folder: Path, _version: tuple) -> Predictor:
     from galm.checkpoint import Checkpoint  # torch takes seconds to import, and `habit` needs none of it
     from galm.llm import LanguagePredictor
 

@@ -23,7 +23,7 @@ from galm.backbone import Backbone
 from galm.errors import GalmError
 from galm.model import Model
 from galm.pam import PAM
-from galm.paths import CHECKPOINT_FILE, home
+from galm.paths import CHECKPOINT_FILE, adapted_parts
 from galm.settings import Settings
 
 FORMAT = 1
@@ -106,7 +106,7 @@ class Checkpoint:
     @property
     def adapted_folder(self) -> Path:
         """Where `galm adapt` keeps the user's own city parts. They fit these weights and no others."""
-        return home() / "parts" / sha256((self.folder / "modules.safetensors").read_bytes()).hexdigest()[:16]
+        return adapted_parts() / sha256((self.folder / "modules.safetensors").read_bytes()).hexdigest()[:16]
 
     def model(self, backbone: Backbone) -> Model:
         complaint = f"{self.folder} was trained for another backbone than the {backbone.name} that is loaded."

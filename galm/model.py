@@ -67,31 +67,38 @@ class Model(nn.Module):
         city = atlas.city.origin or atlas.city
         return city.once((Crowd, atlas.device, atlas.until), lambda: Crowd(city, atlas.device, atlas.until))
 
-    def _returns(self, visits: Visits) -> Returns:
+    def _returns(self, visits: Visits, closes: Tensor) -> Returns:
         atlas = visits.atlas
         tokens, positions = self.compact(
             visits, lambda pois: self.soft_token(atlas, "gps", pois) + self.soft_token(atlas, "poi", pois)
         )
         states = [tokens] if self.llm is None else [tokens, self.backbone.run(self.llm, tokens).last_hidden_state]
-        return self.pointer.returns(visits, self._crowd(atlas), [s.flatten(0, 1).float() for s in states], positions)
+        return self.pointer.returns(
+            visits, self._crowd(atlas), [s.flatten(0, 1).float() for s in states], positions, closes
+        )
 
     def _pointing_loss(self, atlas: Atlas, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
         asks = np.array([min(e.asks, len(e.query.pois), self.compact.window) for e in examples])
         answers = np.concatenate([np.append(e.query.pois, e.answer)[-n:] for e, n in zip(examples, asks, strict=True)])
+        closes = torch.zeros(len(answers), device=atlas.device)
+        closes[(asks.cumsum() - 1)[[example.closes for example in examples]]] = 1
         crowd = self._crowd(atlas)
         seen = crowd.seen[crowd.index(torch.arange(len(atlas), device=atlas.device))]
         losses, counted = self.pointer.loss(
-            self._returns(Visits(atlas, [example.query for example in examples], asks.tolist())),
+            self._returns(Visits(atlas, [example.query for example in examples], asks.tolist()), closes),
             torch.as_tensor(answers, device=atlas.device),
             seen | ~seen.any(),
         )
         # Long trajectories are a few heavy users', so their check-ins count for less.
-        return losses, counted * torch.as_tensor(np.repeat(asks**-0.5, asks), device=atlas.device).float()
+        weights = torch.as_tensor(np.repeat(asks**-0.5, asks), device=atlas.device).float()
+        return losses, counted * weights * (1 + closes)
 
     def _point(self, atlas: Atlas, queries: Sequence[Query], candidates: int) -> list[Ranking]:
         visits = Visits(atlas, [query.latest(self.settings.memory) for query in queries], [1] * len(queries))
-        returns = self._returns(visits)
-        table = self.pointer.probabilities(returns, torch.arange(len(atlas), device=atlas.device) < candidates)
+        returns = self._returns(visits, torch.full((len(queries),), self.settings.closing, device=atlas.device))
+        table = self.pointer.probabilities(
+            returns, torch.arange(len(atlas), device=atlas.device) < candidates, self.settings.temperature
+        )
         weights = table[returns.question, returns.poi][returns.haunt] * returns.visit_share
         rankings = []
         for query, row, own in zip(
@@ -110,7 +117,7 @@ class Model(nn.Module):
     def _writing_loss(self, atlas: Atlas, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
         built = self._texts(atlas, [example.query for example in examples])
         spots, weights = [], []
-        for index, ((text, similar), (query, answer, _)) in enumerate(zip(built, examples, strict=True)):
+        for index, ((text, similar), (query, answer, *_)) in enumerate(zip(built, examples, strict=True)):
             # A terse line asks what the question asks, so history is training data too. The current trajectory is
             # left out: it chose the similar ones, which would give it away.
             current = min(len(query.pois) - query.start, KEY_CHECKINS)
@@ -119,7 +126,9 @@ class Model(nn.Module):
             spots += [(index, position, poi) for position, poi in [*history, text.ids[-1]]]
             weights += [1.0] * len(history) + [FINAL_WEIGHT]
         assert self.llm is not None
-        hidden = self.backbone.run(self.llm, self.text.embed([text for text, _ in built], partial(self.soft_token, atlas))).last_hidden_state
+        hidden = self.backbone.run(
+            self.llm, self.text.embed([text for text, _ in built], partial(self.soft_token, atlas))
+        ).last_hidden_state
         spots_tensor = torch.tensor(spots, device=atlas.device)
         losses = writing_loss(hidden, self.backbone.digit_head, spots_tensor, id_digits(atlas), len(atlas))
         return losses, torch.tensor(weights, device=atlas.device)

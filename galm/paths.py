@@ -13,3 +13,8 @@ CHECKPOINT_FILE = "checkpoint.json"
 def home() -> Path:
     """The user's folder: `GALM_HOME`, or the platform's data folder."""
     return Path(os.environ.get("GALM_HOME") or user_data_path("galm", appauthor=False))
+
+
+def adapted_parts() -> Path:
+    """The city parts that `galm adapt` made."""
+    return home() / "parts"

@@ -16,6 +16,7 @@ VOTES = 16  # ways in which a visit speaks for its POI; the first is the pointer
 GROUPINGS = 1 + len(AREA_LEVELS)  # and one more for its category and each tile around it
 HEADS, HEAD_WIDTH = 4, 16
 EVIDENCE = STANDING + LINKS + GROUPINGS + 8
+GAIN = 2.5  # inputs are of size 1 or less, and the networks learn sooner from larger ones
 RIVALS = 1024
 HOPELESS = -1e4
 LIMIT = 12.0  # votes are exponentials of scores, which stay within this
@@ -35,14 +36,16 @@ class Gated(nn.Module):
 
     def __init__(self, inputs: int, hidden: int, outputs: int) -> None:
         super().__init__()
-        self.inner, self.outer = nn.Linear(inputs, hidden), nn.Linear(hidden, outputs)
+        self.inner, self.middle = nn.Linear(inputs, hidden), nn.Linear(hidden, hidden)
+        self.outer = nn.Linear(hidden, outputs)
         self.scale, self.shift = nn.Linear(CONTEXT, hidden), nn.Linear(CONTEXT, hidden)
 
     def forward(self, items: Tensor, context: Tensor, question: Tensor) -> Tensor:
         hidden = torch.addcmul(
-            pick(self.shift(context), question), self.inner(items), pick(1 + self.scale(context), question)
+            pick(self.shift(context), question), self.inner(GAIN * items), pick(1 + self.scale(context), question)
         )
-        return self.outer(nn.functional.silu(hidden))
+        hidden = nn.functional.silu(hidden)
+        return self.outer(hidden + nn.functional.silu(self.middle(hidden)))
 
 
 class Evidence:
@@ -119,26 +122,27 @@ class Pointer(nn.Module):
         self.dropout = nn.Dropout(dropout)
         self.read = nn.Linear((1 + reads_llm) * width, CONTEXT)
         self.moment = nn.Linear(MOMENT, CONTEXT)
+        self.closing = nn.Parameter(0.3 * torch.randn(CONTEXT))
         self.think = nn.Sequential(
             nn.Linear(CONTEXT, 2 * CONTEXT), nn.GELU(), self.dropout, nn.Linear(2 * CONTEXT, CONTEXT)
         )
         self.match = nn.Linear(CONTEXT, 3 * HEADS * HEAD_WIDTH)
         self.category = nn.Linear(width, 32)
         self.taste = nn.Linear(CONTEXT, 32)
-        self.vote = Gated(RELATIONS + HEADS + 1, 64, VOTES + GROUPINGS)
-        self.weigh = Gated(2 * VOTES + EVIDENCE + 2, 128, 64)
+        self.vote = Gated(RELATIONS + HEADS + 1, 128, VOTES + GROUPINGS)
+        self.weigh = Gated(2 * VOTES + EVIDENCE + 2, 256, 64)
         self.kind = nn.Linear(32, 64)
         self.summarise = nn.Linear(2 * 64, CONTEXT)
         self.correct = Gated(64, 64, 1)
         self.novelty = nn.Sequential(nn.Linear(CONTEXT, 64), nn.GELU(), nn.Linear(64, 1))
-        self.discover = Gated(EVIDENCE, 32, 1)
+        self.discover = Gated(EVIDENCE, 64, 1)
 
-    def returns(self, visits: Visits, crowd: Crowd, states: list[Tensor], positions: Tensor) -> Returns:
+    def returns(self, visits: Visits, crowd: Crowd, states: list[Tensor], positions: Tensor, closes: Tensor) -> Returns:
         """`states` are the prompt's tokens and the LLM's output, each [tokens, width]; `positions` are the rows'."""
         atlas, asking, pairs = visits.atlas, visits.asking, relate(visits)
         questions = len(asking)
-        read = self.read(self.dropout(torch.cat([nn.functional.layer_norm(s, s.shape[-1:]) for s in states], -1)))
-        context = pick(read, positions[asking]) + self.moment(visits.moments(asking))
+        read = 0.2 * self.read(self.dropout(torch.cat([nn.functional.layer_norm(s, s.shape[-1:]) for s in states], -1)))
+        context = pick(read, positions[asking]) + self.moment(visits.moments(asking)) + closes[:, None] * self.closing
         context = nn.functional.layer_norm(context + self.think(context), (CONTEXT,))
 
         # A visit in the prompt is also matched by what the model made of it, and of the moment before it.
@@ -193,10 +197,16 @@ class Pointer(nn.Module):
         found = torch.cat([scores[:, :1], others], 1).log_softmax(-1)[:, 0]
         return -likelihood.index_add(0, new, returns.log_new[new] + found), returned | open_pois[answers]
 
-    def probabilities(self, returns: Returns, open_pois: Tensor) -> Tensor:
+    def probabilities(self, returns: Returns, open_pois: Tensor, temperature: float) -> Tensor:
         """[questions, POIs]"""
-        everyone, everywhere = (torch.arange(n, device=open_pois.device) for n in (len(returns.context), len(open_pois)))
+        everyone, everywhere = (
+            torch.arange(n, device=open_pois.device) for n in (len(returns.context), len(open_pois))
+        )
         scores = self.explore(returns, everyone, everywhere[None], open_pois)
         table = returns.log_new[:, None].exp() * scores.softmax(-1) * (scores > HOPELESS)
-        table[returns.question, returns.poi] = returns.log_return.exp() * open_pois[returns.poi]
+        tempered = (returns.log_return / temperature).exp()
+        scale = total(returns.log_return.exp(), returns.question, len(table)) / total(
+            tempered, returns.question, len(table)
+        )
+        table[returns.question, returns.poi] = tempered * scale[returns.question] * open_pois[returns.poi]
         return table / table.sum(-1, keepdim=True)

@@ -31,3 +31,4 @@ class Example(NamedTuple):
     query: Query
     answer: int
     asks: int = 1  # how many answers count, from the end
+    closes: bool = False  # whether `answer` ends its trajectory

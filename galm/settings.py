@@ -24,20 +24,26 @@ class Settings:
     pam: bool = True
     poi_tokens: bool = False  # a trained token per POI in place of PAM's projector
 
+    # The pointer learns whether an answer ends its trajectory. Nobody knows that in advance, so every prediction
+    # assumes this much of it.
+    closing: float = 0.75
+    temperature: float = 1.08  # of the choice among earlier places; it changes probabilities, not their order
+
     seed: int = 0
     eras: int = 8  # points in time at which the city's statistics and POI vectors are taken
-    sequential_epochs: int = 3  # an era
-    alignment_steps: int = 100  # a stage
-    epochs: float = 4
-    batch: int = 64
+    sequential_epochs: int = 2  # an era
+    alignment_steps: int = 60  # a stage
+    epochs: float = 7
+    batch: int = 256
     asks: int = 16  # answers an example, at most
-    learning_rate: float = 2e-3
+    learning_rate: float = 3e-3
     warmup_steps: int = 20
     decay: bool = True  # a cosine to zero, or else a constant rate
     weight_decay: float = 0.05
     dropout: float = 0.1
     average: float = 0.99  # the checkpoint is this exponential average of the weights
     stale_share: float = 0.6  # examples whose history stops weeks before their trajectory, as in the benchmark
+    thinning: float = 0.4  # of a history, forgotten at random
     no_pam_share: float = 0.25  # batches without PAM, as in a city that has no POI vectors
     keep_quantized: bool = False  # train over NF4 with gradient checkpointing: slower, but a 7B model fits
 
@@ -47,9 +53,13 @@ class Settings:
             fits = value in get_args(kinds) if field.name == "prompt" else isinstance(value, kinds)  # type: ignore[arg-type]
             if not fits or (isinstance(value, int | float) and not value >= 0):
                 raise GalmError(f"The setting {field.name} cannot be {value!r}.")
-        if not all((self.lora_rank, self.memory, self.eras, self.sequential_epochs, self.epochs, self.batch, self.asks)):
+        if not all(
+            (self.lora_rank, self.memory, self.eras, self.sequential_epochs, self.epochs, self.batch, self.asks)
+        ):
             raise GalmError("Ranks, counts and sizes among the settings must be above 0.")
-        if self.prompt_tokens < (8 if self.prompt == "compact" else 128) or (self.prompt != "compact" and self.depth == 0):
+        if self.prompt_tokens < (8 if self.prompt == "compact" else 128) or (
+            self.prompt != "compact" and self.depth == 0
+        ):
             raise GalmError("A compact prompt needs 8 tokens or more; a text prompt 128, and a depth above 0.")
 
 
@@ -59,9 +69,10 @@ _TEXT = Settings(
     prompt_tokens=768,
     epochs=1.5,
     batch=16,
-    learning_rate=1e-3,
+    learning_rate=1.5e-3,
     weight_decay=0.0,
     dropout=0.0,
+    thinning=0.0,
     no_pam_share=0.1,
 )
 _PAPER = replace(

@@ -84,8 +84,7 @@ def answer(predictor: Predictor, city: City, rows: np.ndarray, history: History 
         queries = [city.query(row, history) for row in chosen]
         rankings = predictor.rank_batch(city, queries, city.known)
         for truth, query, ranking in zip(city.pois[chosen], queries, rankings, strict=True):
-            top = np.full(TOP, -1)
-            top[: len(best := ranking.top(TOP))] = best
+            top = np.append(ranking.top(TOP), [-1] * TOP)[:TOP]
             rank, confidence = ranking.rank_of(truth) or np.inf, ranking.probabilities.max()
             entries.append((rank, top, confidence, truth not in query.pois, truth not in ranking.shown, ranking.tokens))
     return Answers(rows, *map(np.array, zip(*entries, strict=True)))

@@ -16,6 +16,7 @@ from galm.query import Example, Query
 from galm.settings import Settings
 
 STALEST = 120 * DAY
+CLOCK_NOISE = 20 * 60  # seconds
 NO_CROWD_SHARE = 0.03  # examples from the first era, when nothing is known, as with one person's own file
 
 
@@ -37,12 +38,19 @@ class Draw(NamedTuple):
     start: int  # the trajectory
     first: int  # its answers
     last: int
+    closes: bool
+    seed: int
 
-    def example(self, city: City) -> Example:
+    def example(self, city: City, thinning: float) -> Example:
+        """With `thinning`, up to that share of the older check-ins is forgotten, and the clock is a little off."""
+        random, asks = np.random.default_rng(self.seed), self.last - self.first + 1
         history = np.concatenate([self.rows[: self.kept], self.rows[self.start : self.last]])
-        answer = self.rows[self.last]
-        query = Query(city.pois[history], city.times[history], int(city.times[answer]), int(city.users[answer]))
-        return Example(query, int(city.pois[answer]), self.last - self.first + 1)
+        remembered = random.random(len(history)) >= thinning * random.random()
+        remembered[-asks - 3 :] = True
+        history, answer = history[remembered], self.rows[self.last]
+        shift = int(random.normal() * CLOCK_NOISE) if thinning else 0
+        query = Query(city.pois[history], city.times[history] + shift, int(city.times[answer]) + shift)
+        return Example(query, int(city.pois[answer]), asks, self.closes)
 
 
 class Batch(NamedTuple):
@@ -66,7 +74,8 @@ def draw_epoch(city: City, settings: Settings, random: np.random.Generator) -> l
                 era = int(random.integers(min(oldest + 1, newest), newest + 1))
                 kept = int(np.searchsorted(times[:start], cuts[era])) if random.random() < settings.stale_share else 0
                 era = 0 if random.random() < NO_CROWD_SHARE else era
-                eras[era].append(Draw(rows, kept or start, start, max(start, last - settings.asks + 1), last))
+                first, seed = max(start, last - settings.asks + 1), int(random.integers(2**62))
+                eras[era].append(Draw(rows, kept or start, start, first, last, last == end - 1, seed))
     return eras
 
 

@@ -22,7 +22,7 @@ from training.loop import Schedule, fit
 WIDTH = 128
 SIDE = 32  # the width of every other embedding
 WINDOW = 24
-BATCH = 32
+BATCH = 64
 REGIONS = 60
 SLOT = 15 * 60
 

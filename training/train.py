@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from galm.atlas import Atlas
 from galm.backbone import Backbone, best_device
-from galm.checkpoint import Checkpoint, save_checkpoint
+from galm.checkpoint import Checkpoint, save_checkpoint, write_whole
 from galm.city import City
 from galm.errors import GalmError
 from galm.llm import sketch
@@ -22,6 +22,7 @@ from galm.pam import PAM
 from galm.paths import CHECKPOINT_FILE
 from galm.settings import Settings
 from training.alignment import align
+from training.card import model_card
 from training.examples import Batch, era_cuts, plan
 from training.hardware import hardware
 from training.loop import Schedule, fit
@@ -60,9 +61,19 @@ class Course:
 
 def training_backbone(settings: Settings) -> Backbone:
     PartialState(cpu=not torch.cuda.is_available())  # under `accelerate launch`, joins the others and picks a GPU
+    torch.backends.cuda.matmul.allow_tf32 = True
     return Backbone(
         settings.backbone, "NF4" if settings.keep_quantized else "dequantized", best_device(), training=True
     )
+
+
+def fresh_model(settings: Settings) -> Model:
+    backbone = training_backbone(settings)
+    torch.manual_seed(settings.seed)
+    model = Model(settings, backbone).train()
+    if settings.keep_quantized and model.llm is not None:
+        model.llm.activation_checkpointing_enable({"use_reentrant": False})
+    return model
 
 
 def tune(model: Model, courses: Sequence[Course], shared: Mapping[str, nn.Parameter], progress: Path | None) -> dict:
@@ -75,7 +86,8 @@ def tune(model: Model, courses: Sequence[Course], shared: Mapping[str, nn.Parame
         batch = batches[step]
         atlas = courses[batch.city].at(batch)
         examples = [
-            draw.example(atlas.city) for draw in batch.draws[processes.process_index :: processes.num_processes]
+            draw.example(atlas.city, settings.thinning)
+            for draw in batch.draws[processes.process_index :: processes.num_processes]
         ]
         nothing = torch.zeros((), device=atlas.device)
         return model.loss(atlas, examples) if examples else (nothing, nothing)
@@ -124,11 +136,7 @@ def train(
         era_cuts(city, settings.eras)  # refuses a city that is too small, before anything slow
 
     progress = out / ".progress" / sha256(json.dumps([asdict(settings), sources]).encode()).hexdigest()[:16]
-    backbone = training_backbone(settings)
-    torch.manual_seed(settings.seed)
-    model = Model(settings, backbone).train()
-    if settings.keep_quantized and model.llm is not None:
-        model.llm.gradient_checkpointing_enable({"use_reentrant": False})
+    model = fresh_model(settings)
     courses = [Course.of(city, model, cache or progress, vectors.get(city.name)) for city in cities]
     atlases = [course.atlas for course in courses]
     aligning = sum(align(model, atlases, kind, progress / f"{kind}.safetensors") for kind in ("gps", "poi"))
@@ -137,6 +145,7 @@ def train(
     if PartialState().is_main_process:
         record = {"command": command, "hardware": hardware(), "processes": PartialState().num_processes}
         record |= {"alignment_seconds": round(aligning, 1), "tuning": tuning, "cities": sources}
+        write_whole(out / "README.md", model_card(settings, record).encode())
         save_checkpoint(out, model, {a.city.name: a.pam for a in atlases if a.pam is not None}, record)
         shutil.rmtree(out / ".progress", ignore_errors=True)
     PartialState().wait_for_everyone()

@@ -41,7 +41,7 @@ def register(commands: argparse._SubParsersAction) -> None:
 
     parser = commands.add_parser("bench", help="time the models through every interface")
     parser.add_argument("parts", metavar="PART", nargs="*", help="default: python api cli; see docs/speed.md")
-    parser.add_argument("--city", metavar="NAME", help="default: the first real city, else the sample")
+    parser.add_argument("--city", metavar="NAME", help="default: nyc, or else the first city")
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.set_defaults(run=run_bench)
 

@@ -22,7 +22,6 @@ from galm.store import open_city
 from training.baselines import fit_baseline
 from training.evaluate import Answers, answer, query_rows
 from training.experiments.runs import BASELINES, FP32, RUNS
-from training.hardware import hardware
 from training.train import train
 from training.vectors import fingerprint
 
@@ -50,7 +49,9 @@ class Lab:
     def path(self, trial: Trial) -> Path:
         """Its name changes with the data, a run's settings and a shipped model's weights, so no answer goes stale."""
         origin = sha256(f"{fingerprint(self.city(trial.city))} {RUNS.get(trial.model)}".encode())
-        for weights in sorted((CHECKPOINTS / ("ga-llm" if trial.model == FP32 else trial.model)).rglob("*.safetensors")):
+        for weights in sorted(
+            (CHECKPOINTS / ("ga-llm" if trial.model == FP32 else trial.model)).rglob("*.safetensors")
+        ):
             origin.update(weights.read_bytes())
         return self.folder / "answers" / f"{'.'.join(map(str, trial))}.{origin.hexdigest()[:8]}.npz"
 
@@ -78,11 +79,6 @@ class Lab:
             answers = answer(predictor, city, query_rows(city, trial.split, trial.every), trial.history)
             np.savez_compressed(content, **asdict(answers))
             write_whole(self.path(trial), content.getvalue())
-
-    def latency(self, name: str) -> str:
-        city, predictor = self.city("nyc"), self.predictor(name)
-        rows = np.random.default_rng(0).choice(query_rows(city, "val"), 30, replace=False)
-        return f"{np.median([predictor.rank(city, city.query(row, 'paper')).latency_ms for row in rows]):.0f} ms, {hardware()}"
 
     def predictor(self, name: str) -> Predictor:
         if name in BASELINES:

@@ -18,6 +18,7 @@ class Run(NamedTuple):
 
 
 POINTER = PRESETS["ga-llm"]
+ONE_CITY = replace(POINTER, batch=128, epochs=6)  # a quarter of the data wants smaller batches
 SHORT = {"prompt_tokens": 384, "epochs": 0.4}  # the reduced budget of every text ablation
 PAPER, LLM4POI = (replace(PRESETS[name], **SHORT) for name in ("ga-llm-paper", "llm4poi"))  # type: ignore[arg-type]
 
@@ -29,7 +30,9 @@ CHANGES: dict[str, dict] = {
     "no alignment stages": {"alignment_steps": 0},
     "POIs as new tokens": {"poi_tokens": True},
 }
-POINTER_ABLATIONS = {label: replace(POINTER, **change) for label, change in (CHANGES | {"no LLM": {"depth": 0}}).items()}
+POINTER_ABLATIONS = {
+    label: replace(ONE_CITY, **change) for label, change in (CHANGES | {"no LLM": {"depth": 0}}).items()
+}
 TEXT_ABLATIONS = {label: replace(PAPER, **change) for label, change in CHANGES.items()} | {
     "geography as text": replace(PAPER, gcim=False, pam=False, geography_as_text=True),
     "LLM4POI": replace(LLM4POI, similar_checkins=6),
@@ -49,7 +52,7 @@ def trained_on(city: str) -> str:
 RUNS = {
     "no-llm": Run(SHIPPED_CITIES, replace(POINTER, depth=0)),
     "left-out": Run(tuple(city for city in SHIPPED_CITIES if city != LEFT_OUT), POINTER),
-    **{trained_on(city): Run((city,), replace(POINTER, pam=False)) for city in CITIES},
+    **{trained_on(city): Run((city,), replace(ONE_CITY, pam=False)) for city in CITIES},
     **{ablation("pointer", label): Run(("nyc",), settings) for label, settings in POINTER_ABLATIONS.items()},
     **{ablation("text", label): Run(("nyc",), settings) for label, settings in TEXT_ABLATIONS.items()},
 }

@@ -8,6 +8,7 @@ import numpy as np
 from galm import geo
 from galm.checkpoint import Checkpoint
 from galm.paths import CHECKPOINTS
+from training.benchmark import histories, latency
 from training.evaluate import interval
 from training.experiments import published
 from training.experiments.lab import Lab, Trial
@@ -16,12 +17,14 @@ from training.experiments.runs import (
     CITIES,
     FP32,
     LEFT_OUT,
+    ONE_CITY,
     PAPER,
     POINTER_ABLATIONS,
     TEXT_ABLATIONS,
     ablation,
     trained_on,
 )
+from training.hardware import hardware
 
 LLMS = ("llm4poi", "ga-llm-paper", "ga-llm")
 MODELS = ("habit", *BASELINES, *LLMS)
@@ -133,10 +136,12 @@ def pointer_ablations(lab: Lab) -> Table:
         name = ablation("pointer", label)
         figures, every = lab.answers(Trial(name)).figures(), lab.answers(validation(name)).figures()
         change = difference(lab, validation(name), full) if name != full else ""
-        rows.append([label, f"{figures['acc@1']:.3f}", f"{every['acc@1']:.3f}", change, f"{every['new_place_acc@10']:.3f}"])
+        rows.append(
+            [label, f"{figures['acc@1']:.3f}", f"{every['acc@1']:.3f}", change, f"{every['new_place_acc@10']:.3f}"]
+        )
     return Table(
         "Ablations of ga-llm",
-        f"Each row is the `ga-llm` preset trained on New York alone, with one seed. Validation is {every['queries']:,} "
+        f"Each row is the `ga-llm` preset trained on New York alone for {ONE_CITY.epochs} epochs, with one seed. Validation is {every['queries']:,} "
         "check-ins. Without GCIM or PAM the pointer still has distances, tiles and transition counts.",
         ["Variant", "Test Acc@1", "Validation Acc@1", "Against full", "Validation Acc@10, new places"],
         rows,
@@ -170,7 +175,9 @@ def error_distance(lab: Lab) -> Table:
         guesses, truths = answers.top[answered, 0], city.pois[answers.rows[answered]]
         km = np.array([geo.distance_km(city.point(a), city.point(b)) for a, b in zip(guesses, truths, strict=True)])
         missed = km[guesses != truths]
-        rows.append([model, *(f"{x:.2f}" for x in (km.mean(), missed.mean(), np.median(missed))), f"{(missed <= 1).mean():.0%}"])
+        rows.append(
+            [model, *(f"{x:.2f}" for x in (km.mean(), missed.mean(), np.median(missed))), f"{(missed <= 1).mean():.0%}"]
+        )
         curves[model] = {limit: (missed <= limit).mean() for limit in CDF_KM}
     return Table(
         "How far off a miss is",
@@ -203,8 +210,14 @@ def activity(lab: Lab) -> Table:
     city = lab.city("nyc")
     counts = np.bincount(city.users[city.train])[city.users[lab.answers(Trial("habit")).rows]]
     low, high = np.quantile(counts, [1 / 3, 2 / 3]).astype(int)
-    groups = {f"up to {low}": counts <= low, f"{low + 1} to {high}": (low < counts) & (counts <= high), f"over {high}": counts > high}
-    bars = {model: {name: hits(lab, Trial(model))[group].mean() for name, group in groups.items()} for model in COMPARED}
+    groups = {
+        f"up to {low}": counts <= low,
+        f"{low + 1} to {high}": (low < counts) & (counts <= high),
+        f"over {high}": counts > high,
+    }
+    bars = {
+        model: {name: hits(lab, Trial(model))[group].mean() for name, group in groups.items()} for model in COMPARED
+    }
     return Table(
         "By how active the person is",
         "Acc@1 on New York test. The queries are cut in thirds by the person's number of training check-ins.",
@@ -242,13 +255,14 @@ def efficiency(lab: Lab) -> Table:
     for model in LLMS:
         checkpoint, facts = Checkpoint.open(CHECKPOINTS / model), lab.predictor(model).facts
         tuning, tokens = checkpoint.training["tuning"], lab.answers(Trial(model)).tokens.mean()
+        median = latency(lab.predictor(model), lab.city("nyc"), histories(lab.city("nyc"))["typical"])["p50"]
         seconds = tuning["seconds"] + checkpoint.training["alignment_seconds"]
         cost = [f"{tuning['examples']:,}", f"{seconds:.0f} s, {checkpoint.training['hardware']}"]
-        rows.append([model, str(facts.depth), f"{tokens:.0f}", *cost, lab.latency(model)])
+        rows.append([model, str(facts.depth), f"{tokens:.0f}", *cost, f"{median:.0f} ms, {hardware()}"])
     return Table(
         "What each model costs",
         "Training time is alignment and tuning, without the POI vectors; several runs shared the GPU. Time per query "
-        "is the median over 30 validation queries, asked one at a time.",
+        "is the median over 30 test queries, asked one at a time.",
         ["Model", "Layers", "Prompt tokens", "Training examples", "Training time", "Time per query"],
         rows,
     )

@@ -1,0 +1,1 @@
+"""Benchmarks of the whole product, through the interfaces that people use."""

@@ -1,0 +1,28 @@
+"""Settings and shortcuts for runs of a few seconds."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from galm.settings import Settings
+from training.evaluate import query_rows
+
+ROOT = Path(__file__).parents[2]
+CHANGES = {"depth": 1, "eras": 2, "sequential_epochs": 1, "alignment_steps": 3, "epochs": 1, "batch": 16}
+QUICK = Settings(**CHANGES, warmup_steps=2)
+QUICK_FLAGS = ["--set", *(f"{name}={value}" for name, value in CHANGES.items())]
+GALM = [sys.executable, "-m", "app.cli"]
+
+
+def galm(*arguments, **environment):
+    """The command in a process of its own."""
+    command = [*GALM, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, cwd=ROOT, env=os.environ | environment, timeout=600)
+
+
+def some_queries(city, count, history="paper"):
+    rows = np.random.default_rng(0).permutation(query_rows(city, "test"))[:count]
+    return [city.query(row, history) for row in rows]

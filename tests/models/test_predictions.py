@@ -1,0 +1,124 @@
+"""The shipped models, over the real 4-bit backbone."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import bitsandbytes
+import numpy as np
+import pandas as pd
+import pytest
+
+import galm
+from galm import catalog
+from galm.city import City
+from galm.errors import GalmError
+from galm.predictor import MAX_CHECKINS
+from galm.query import Query
+from tests.models.small import some_queries
+from training.evaluate import answer, query_rows
+
+ROUNDING = 0.03  # NF4 products are taken in bfloat16 on some machines, where padding changes the rounding
+
+
+def test_the_backbone_is_nf4_and_shared(llm):
+    def first_projection(predictor):
+        return next(m for m in predictor.model.llm.modules() if isinstance(m, bitsandbytes.nn.Linear4bit))
+
+    assert first_projection(llm).weight.quant_state.quant_type == "nf4"
+    assert first_projection(llm) is first_projection(catalog.load("ga-llm"))
+    assert (llm.facts.precision, llm.facts.depth) == ("NF4", len(llm.model.llm.layers))
+
+
+def test_batched_and_single_predictions_agree(llm, sample):
+    queries = [query.latest(count) for query, count in zip(some_queries(sample, 3), (2, 9, 25), strict=True)]
+    for query, batched in zip(queries, llm.rank_batch(sample, queries, len(sample.places)), strict=True):
+        single = llm.rank(sample, query)
+        assert np.abs(single.probabilities - batched.probabilities).max() < ROUNDING
+        assert 0 < single.probabilities.sum() < 1.0001
+        assert len(set(single.top(10))) == 10
+
+
+def test_the_answer_and_all_that_follows_play_no_part(llm, village):
+    row = query_rows(village, "test")[0]
+    changed = village.checkins.drop(columns="poi")
+    changed.loc[row:, ["poi_id", "category", "latitude", "longitude"]] = ["elsewhere", "Zoo", 1.0, 2.0]
+    changed.loc[row + 1 :, ["utc_time", "local_time"]] += pd.Timedelta(days=3)
+    other = City.from_checkins("changed", changed)
+    for history in ("paper", "live"):
+        [before], [after] = (llm.rank_batch(c, [c.query(row, history)], c.known) for c in (village, other))
+        assert after.probabilities[: other.known] == pytest.approx(before.probabilities[: village.known], abs=1e-5)
+
+
+def test_a_history_too_long_for_the_prompt_is_still_answered(llm, village):
+    query = Query(np.tile(village.pois, 4), np.arange(4 * len(village.pois)) * 3600 + 10**9, 2 * 10**9)
+    ranking = llm.rank(village, query)
+    assert 0.8 * llm.model.settings.prompt_tokens < ranking.tokens <= llm.model.settings.prompt_tokens
+    assert len(ranking.top(10)) == 10
+
+
+def test_one_persons_file_is_ranked_with_its_own_places(llm, sample, tmp_path):
+    path = tmp_path / "visits.csv"
+    days = [f"me,igloo,<POI><|endoftext|>,-89.9,179.99,2024-03-0{day} 08:00" for day in range(1, 8)]
+    path.write_text("\n".join(["user_id,poi_id,category,latitude,longitude,local_time", *days]))
+    [best] = llm.predict(galm.read(path), sample, at="2024-03-08 08:00", top=1)
+    assert (best["poi_id"], best["category"], best["latitude"]) == ("igloo", "<POI><|endoftext|>", -89.9)
+
+
+def test_a_pause_can_stop_a_prediction_and_the_next_is_unharmed(llm, sample):
+    query = some_queries(sample, 1)[0].latest(5)
+    expected = llm.rank(sample, query).probabilities
+
+    def leave():
+        raise TimeoutError
+
+    with pytest.raises(TimeoutError):
+        llm.rank(sample, query, pause=leave)
+    assert llm.rank(sample, query).probabilities == pytest.approx(expected)
+
+
+def test_models_answer_side_by_side_as_they_do_alone(sample):
+    query = some_queries(sample, 1)[0].latest(8)
+    models = [catalog.load(name) for name in ("llm4poi", "ga-llm", "ga-llm-paper", "ga-llm")]
+    alone = [model.rank(sample, query).probabilities for model in models]
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(lambda model: model.rank(sample, query).probabilities, models))
+    assert np.abs(np.array(together) - alone).max() < 1e-4
+    assert np.abs(alone[0] - alone[2]).max() > 1e-3
+
+
+def test_visit_weights_add_up_to_each_places_probability(sample):
+    [query] = some_queries(sample, 1)
+    ranking = catalog.load("ga-llm").rank(sample, query)
+    summed = np.bincount(query.pois, ranking.visit_weights, len(sample.places))
+    assert summed[query.pois] == pytest.approx(ranking.probabilities[query.pois], abs=1e-5)
+    assert ranking.probabilities.sum() == pytest.approx(1, abs=1e-4)
+    assert ranking.probabilities.min() > 0
+
+
+def test_a_city_part_follows_the_pois_and_not_the_name(sample, village):
+    model = catalog.load("ga-llm")
+    renamed = replace(sample, name="anything")
+    assert model.pam_for(renamed) is model.pam_for(sample) is not None
+    assert model.trained_until(renamed) == sample.checkins["utc_time"][sample.train].max()
+    assert model.pam_for(replace(village, name="sample")) is None
+    assert model.trained_until(village) is None
+
+
+def test_ga_llm_beats_habit_in_a_city_that_it_never_saw(village):
+    rows = query_rows(village, "test", every=True)
+    ours, habit = (answer(catalog.load(name), village, rows).figures()["mrr"] for name in ("ga-llm", "habit"))
+    assert ours > habit
+
+
+def test_gcim_finds_near_places_more_alike_than_far_ones(sample):
+    by_distance = np.argsort(np.linalg.norm(sample.positions - sample.positions[0], axis=1))
+    likeness = catalog.load("ga-llm").gcim_similarity(sample, 0, by_distance)
+    assert likeness[0] == pytest.approx(1, abs=1e-4)
+    assert likeness[1:11].mean() > likeness[-100:].mean() + 0.1
+    assert catalog.load("llm4poi").gcim_similarity(sample, 0, by_distance) is None
+
+
+@pytest.mark.parametrize("count", [0, MAX_CHECKINS + 1])
+def test_an_empty_or_endless_history_is_refused(sample, count):
+    with pytest.raises(GalmError, match="needs 1 to"):
+        catalog.load("habit").rank(sample, Query(np.zeros(count, int), np.zeros(count, int), 1))
