@@ -15,9 +15,10 @@ def take(example: str = "") -> None:
     with tempfile.TemporaryDirectory() as home, driver.chromium() as browser, serving({"GALM_HOME": home}) as server:
         url = f"{server.url}?city=sample&example={example}"
         for _ in range(2):  # a model's first prediction in a city is slower than all others
-            page = driver.visit(browser, url, viewport={"width": 1440, "height": 960}, device_scale_factor=1.5)
+            page = driver.visit(browser, url, device_scale_factor=1.5)
             driver.settle(page)
-        page.screenshot(path=FILE)
+        bottom = page.evaluate("document.querySelector('.predict').getBoundingClientRect().bottom") + 14
+        page.screenshot(path=FILE, full_page=True, clip={"x": 0, "y": 0, "width": 1440, "height": bottom})
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 deck.gl evaluates a data string that starts with "@@", so every `tip` starts with words of ours, never with a name.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -142,7 +143,8 @@ class Painter:
             quarter = answer.quadkey[level : level + 1] or "3"
             corner, anchor, offset = OPPOSITE_CORNERS[quarter]
             text = f"…{key[-4:]}" if level == levels[-1] > 8 else key  # the smallest tile has little room
-            yield "keys", label(outline[corner], text, colour, [*self.paper, 200], offset, 10, anchor)
+            fits = level + math.log2(5 * len(text) / 512)  # the zoom from which the tile is about as wide as the text
+            yield "keys", label(outline[corner], text, colour, [*self.paper, 200], offset, 10, anchor) | {"zoom": fits}
         if shared := answer.shared_tile:
             yield "tiles", line(self.outline(shared), [*TRUTH, 220], 2)
 
@@ -180,4 +182,4 @@ class Painter:
             tip = f"#{guess.rank} · {self.guide.label(guess.poi)}\n{percent(guess.probability)}, {kind}"
             fill, edge = (colour, self.paper) if first else (self.paper, colour)
             yield "guesses", dot(at, 13 if first else 9.5, fill, edge, 2, tip=tip, poi=guess.poi)
-            yield "labels", label(at, str(guess.rank), edge, fill, [0, 0], 14 if first else 11)
+            yield "labels", label(at, str(guess.rank), edge, fill, [0, 0], 14 if first else 11) | {"yields": True}

@@ -3,6 +3,7 @@ import { offlineStyle, onlineStyle, withPlaces } from "./basemap.js";
 
 const STACK = ["heat", "tiles", "keys", "reasons", "path", "error", "visits", "guesses", "labels", "numbers"]; // lowest first
 const PICK_PIXELS = 5;
+const RANK_PIXELS = 11;
 const MARGIN_PIXELS = 30;
 
 function loadDeck() {
@@ -12,6 +13,7 @@ function loadDeck() {
 
 class Pane {
   layers = []; // by their place in the stack
+  #shown = new WeakMap(); // what deck.gl was given for each, so that it redoes only those that changed
 
   // Resolves once deck.gl sits on the MapLibre map, which createDeck hands only to onAdd.
   attach(frame, mapStyle, click) {
@@ -27,6 +29,7 @@ class Pane {
         if (matchMedia("(pointer: coarse)").matches) map.cooperativeGestures.enable(); // one finger scrolls the page
         map.on("click", ({ point, lngLat }) => click(this.#spotAt(point, lngLat)));
         map.on("mousemove", ({ point }) => this.#tell(point));
+        map.on("zoomend", () => this.overlay.setProps({ layers: this.#decluttered() }));
         map.on("mouseout", () => this.#tell(null));
         map.on("movestart", () => this.#tell(null));
         queueMicrotask(() => resolve(this));
@@ -40,12 +43,25 @@ class Pane {
     if (!specs.length) return;
     updateDeck({ layers: specs }, this.overlay, ({ layers }) => {
       for (const layer of layers) this.layers[STACK.indexOf(layer.id)] = layer;
-      return { layers: this.layers.filter(Boolean) };
+      return { layers: this.#decluttered() };
     });
     const deck = this.overlay._deck;
     return (this.drawn ??= new Promise((resolve) => {
       deck.setProps({ onAfterRender: () => (resolve(), (this.drawn = null)) });
     }));
+  }
+
+  // The layers without the labels that have no room: a key below its `zoom`, or a rank under a better one.
+  #decluttered() {
+    const covers = (row) => (other) => other.yields && this.map.project(other.at).dist(this.map.project(row.at)) < RANK_PIXELS;
+    const shown = (row, index, rows) => !(row.zoom > this.map.getZoom() || (row.yields && rows.slice(index + 1).some(covers(row))));
+    return this.layers.filter(Boolean).map((layer) => {
+      const data = layer.props.data.filter(shown);
+      const last = this.#shown.get(layer);
+      const same = last?.props.data.length === data.length && data.every((row, index) => row === last.props.data[index]);
+      if (!same) this.#shown.set(layer, layer.clone({ data }));
+      return this.#shown.get(layer);
+    });
   }
 
   // The topmost marker under the pointer. A few projections cost far less than a picking pass on the GPU.

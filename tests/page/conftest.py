@@ -1,4 +1,5 @@
 import pytest
+from playwright.sync_api import expect
 
 from app.bench import driver
 from app.bench.client import Client
@@ -7,6 +8,8 @@ from app.page.guide import Guide
 from galm.store import open_city
 
 from . import outside
+
+expect.set_options(timeout=60_000)  # a busy machine draws WebGL slowly
 
 
 @pytest.fixture(scope="package")

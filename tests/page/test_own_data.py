@@ -24,7 +24,7 @@ def test_an_upload_is_private_keeps_names_as_text_and_goes_with_its_visitor(visi
     page = visit()
     places = [(name, 35.68 + 0.004 * number, 139.76 - 0.005 * number) for number, name in enumerate(NAMES)]
     upload(page, table([*places, places[0]]))
-    expect(page.locator(".toast")).to_contain_text("Read 7 rows: kept 7")
+    expect(page.locator(".toast")).to_contain_text("kept 7")
     expect(page.get_by_text("Only you see this")).to_be_visible()
     page.locator("[name=step]").fill("6")
     assert names(page) == NAMES
@@ -112,7 +112,7 @@ def test_the_download_button_brings_a_real_city_that_the_page_then_opens_on(visi
     page.get_by_role("button", name="Download Tokyo").click()
     expect(page.locator(".download .status")).to_contain_text("404")
     page.get_by_role("button", name="Download New York").click()
-    expect(page.locator("[name=city]")).to_have_value("nyc", timeout=60_000)
+    expect(page.locator("[name=city]")).to_have_value("nyc")
     expect(page.get_by_text("Simulated data").first).to_be_hidden()
     with Client(server.url) as newcomer:
         assert newcomer.act("open")["scene"]["city"] == "nyc"

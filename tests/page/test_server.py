@@ -8,6 +8,7 @@ import psutil
 import pytest
 from gradio_client.exceptions import AppError
 
+from app.bench import load
 from app.bench.client import Client
 from app.bench.server import serving
 from app.page import guard, upload
@@ -126,6 +127,13 @@ def test_slow_work_is_dropped_when_its_visitor(server, client, way):
         visitor.act("clear") if way == "moves on" else visitor.leave()
         assert any(wait.result()["dropped"] for wait in waits)
     eventually(lambda: client.call("status")["waiting"] == 0)
+
+
+def test_a_crowd_meets_no_error_and_no_mixed_state_and_leaves_nothing_behind():
+    report = load.run("sample", visitors=8, seconds=4)
+    assert report["actions"] >= 8
+    assert report["error_kinds"] == {}
+    assert report["mixed_state"] == report["jobs_left_after_leaving"] == report["visitors_left_after_leaving"] == 0
 
 
 @pytest.mark.parametrize(("publisher", "city"), [("", "nyc"), ("/gone", "sample")])
