@@ -34,7 +34,7 @@ class Lanes:
         self._loader = ThreadPoolExecutor(1, "load")
         self._models: dict[str, Future[Predictor]] = {}
         self._workers = {True: ThreadPoolExecutor(1, "fast"), False: ThreadPoolExecutor(1, "slow")}
-        self._waiting: dict[bool, set[Job]] = {True: set(), False: set()}
+        self._waiting: dict[bool, dict[Future, str]] = {True: {}, False: {}}  # with the name of each one's model
         self._urgent = 0
         self._change = threading.Condition()
 
@@ -61,9 +61,10 @@ class Lanes:
                 self.counts["refused"] += 1
                 job.future.set_exception(GalmError("Too many predictions are waiting. Try again in a moment."))
                 return job.future
-            waiting.add(job)
-        job.future.add_done_callback(lambda _: self._finish(job))
-        self.model(job.model).add_done_callback(lambda model: self._workers[job.fast].submit(self._run, job, model))
+            waiting[job.future] = job.model
+        job.future.add_done_callback(self._finish)
+        worker, handed = self._workers[job.fast], [job]  # a future keeps its callbacks, which must not keep the job
+        self.model(job.model).add_done_callback(lambda model: worker.submit(self._run, handed.pop(), model))
         return job.future
 
     @contextmanager
@@ -85,17 +86,18 @@ class Lanes:
 
     def close(self) -> None:
         with self._change:
-            for job in set().union(*self._waiting.values()):
-                job.future.cancel()
+            for future in [*self._waiting[True], *self._waiting[False]]:
+                future.cancel()
 
-    def _finish(self, job: Job) -> None:
+    def _finish(self, future: Future) -> None:
         with self._change:
-            self._waiting[job.fast].discard(job)
-            self.counts["dropped" if job.future.cancelled() else "finished"] += 1
+            for waiting in self._waiting.values():
+                waiting.pop(future, None)
+            self.counts["dropped" if future.cancelled() else "finished"] += 1
             self._change.notify_all()
 
     def _clear(self) -> bool:
-        return not self._urgent and not any(self.loaded(job.model) for job in self._waiting[True])
+        return not self._urgent and not any(map(self.loaded, self._waiting[True].values()))
 
     def _run(self, job: Job, model: Future[Predictor]) -> None:
         def pause() -> None:

@@ -1,5 +1,6 @@
 """What the server keeps for each open page: its latest jobs and its upload, in memory only."""
 
+import gc
 import threading
 import time
 from dataclasses import dataclass, field
@@ -60,7 +61,9 @@ class Visitors:
         with self._lock:
             if visitor := self._visitors.pop(secret, None):
                 visitor.keep({})
-                visitor.upload = None
+                if visitor.upload:
+                    visitor.upload = None
+                    gc.collect()  # a city and what models keep for it refer to each other
 
     def forget_idle(self) -> None:
         """For visitors whose leaving went unnoticed."""

@@ -1,13 +1,18 @@
 import threading
+import weakref
 from concurrent.futures import CancelledError
 
 import pytest
+from gradio.data_classes import DataWithFiles
 
 from app.page import lanes as module
 from app.page import visitors
+from app.page.desk import Desk
 from app.page.lanes import Job, Lanes
+from app.page.library import Library
 from galm import catalog
 from galm.errors import GalmError
+from galm.store import Store
 
 
 @pytest.fixture
@@ -91,3 +96,17 @@ def test_idle_and_surplus_visitors_are_forgotten_with_their_work_and_uploads(mon
     crowd.get("second").seen -= 2 * visitors.IDLE_SECONDS
     crowd.forget_idle()
     assert (len(crowd), crowd.uploads()) == (1, 0)
+
+
+def test_an_upload_leaves_memory_with_its_visitor_after_models_have_read_it(lanes):
+    desk, who = Desk(Library(Store()), lanes), {"visitor": "a" * 32}
+    rows = b"latitude,longitude,local_time\n52.5,13.4,2024-05-03 08:00\n52.6,13.4,2024-05-03 09:00"
+    city = desk.receive(DataWithFiles(data=who, files=[("mine.csv", rows)]))["city"]
+    desk.turn(who | {"action": {"kind": "open", "city": city}})
+    visitor = desk.visitors.get(who["visitor"])
+    assert all(lanes.start(job).result(300).top(1).size for job in visitor.jobs.values())
+    for fast in (True, False):  # the workers have let go of the last job once they take the next
+        lanes.start(Job("habit", lambda *_: None, fast)).result(30)
+    held = weakref.ref(visitor.upload.city)
+    desk.forget(who)
+    assert held() is None
