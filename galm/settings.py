@@ -33,6 +33,7 @@ class Settings:
     eras: int = 8  # points in time at which the city's statistics and POI vectors are taken
     sequential_epochs: int = 2  # an era
     alignment_steps: int = 60  # a stage
+    alignment_batch: int = 64
     epochs: float = 7
     batch: int = 256
     asks: int = 16  # answers an example, at most
@@ -93,7 +94,7 @@ _PAPER = replace(
 )
 PRESETS = {
     "ga-llm": Settings(),
-    "ga-llm-paper": _TEXT,
+    "ga-llm-paper": replace(_TEXT, alignment_steps=250, alignment_batch=512),
     "llm4poi": replace(_TEXT, gcim=False, pam=False, similar_checkins=12),
     "ga-llm-7b": _PAPER,
     "llm4poi-7b": replace(_PAPER, gcim=False, pam=False, similar_checkins=200),

@@ -14,7 +14,6 @@ from galm.text import id_digits
 from galm.writer import writing_loss
 from training.loop import Schedule, fit
 
-BATCH = 64
 COORDINATE_DIGITS = 12
 CUES = {"gps": " is at ", "poi": " is #"}
 
@@ -40,7 +39,7 @@ def align(model: Model, atlases: Sequence[Atlas], kind: Literal["gps", "poi"], p
 
     def loss_at(step: int) -> tuple[Tensor, Tensor]:
         atlas = atlases[step % len(atlases)]
-        pois = np.random.default_rng([settings.seed, step]).integers(atlas.city.known, size=BATCH)
+        pois = np.random.default_rng([settings.seed, step]).integers(atlas.city.known, size=settings.alignment_batch)
         numbers, digits = (coordinates(atlas, pois), COORDINATE_DIGITS) if kind == "gps" else (pois, id_digits(atlas))
         opening, cue = backbone.encode("Place"), backbone.encode(CUES[kind])
         spelled = [[backbone.digits[int(digit)] for digit in f"{number:0{digits}}"] for number in numbers]
@@ -49,7 +48,7 @@ def align(model: Model, atlases: Sequence[Atlas], kind: Literal["gps", "poi"], p
         tokens[:, len(opening)] = soft * backbone.word_scale
         spots = torch.tensor([(i, len(opening) + 1 + len(cue), n) for i, n in enumerate(numbers)], device=atlas.device)
         losses = writing_loss(backbone.run(llm, tokens).last_hidden_state, head, spots, digits, 10**digits)
-        return losses.sum(), losses.new_tensor(BATCH)
+        return losses.sum(), losses.new_tensor(len(pois))
 
     schedule = Schedule(settings.alignment_steps, 2e-3, settings.seed)
     return fit(f"aligning {kind.upper()} tokens", weights, loss_at, schedule, progress)

@@ -19,7 +19,7 @@ class Run(NamedTuple):
 
 POINTER = PRESETS["ga-llm"]
 ONE_CITY = replace(POINTER, batch=128, epochs=6)  # a quarter of the data wants smaller batches
-SHORT = {"prompt_tokens": 384, "epochs": 0.4}  # the reduced budget of every text ablation
+SHORT = {"prompt_tokens": 384, "epochs": 0.4, "alignment_steps": 60, "alignment_batch": 64}  # every text ablation
 PAPER, LLM4POI = (replace(PRESETS[name], **SHORT) for name in ("ga-llm-paper", "llm4poi"))  # type: ignore[arg-type]
 
 CHANGES: dict[str, dict] = {
