@@ -1,6 +1,7 @@
 """The `galm` command."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -14,6 +15,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for module in (site, data, models, research, publish):
         module.register(commands)
     options = parser.parse_args(arguments)
+    gc.set_threshold(100_000)  # importing torch makes millions of objects that all stay
     try:
         options.run(options)
     except (GalmError, OSError) as error:

@@ -5,6 +5,7 @@ model = galm.load("ga-llm")
 model.predict(galm.read("visits.csv"), galm.open_city("nyc"), at="2013-01-31 18:30")
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
     from galm.store import Store, open_city
 
 __all__ = ["GalmError", "Store", "load", "open_city", "read"]
+# Torch's threads spin while they wait for each other. By default they spin so long that one busy core makes a
+# prediction many times slower. This is read when torch is first imported.
+os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+
 _HOMES = {"load": "catalog", "read": "readers", "Store": "store", "open_city": "store"}
 
 

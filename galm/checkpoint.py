@@ -8,6 +8,7 @@ cities/*.safetensors   one PAM a city, with its POI vectors under hashed ids
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from hashlib import sha256
@@ -64,7 +65,8 @@ def copy_weights(stored: Mapping[str, Tensor], into: Mapping[str, Tensor], compl
 
 
 def part_file(city: str) -> str:
-    return f"{''.join(c for c in city if c.isascii() and c.isalnum())[:30]}-{sha256(city.encode()).hexdigest()[:6]}.safetensors"
+    plain = re.sub(r"[^A-Za-z0-9]", "", city)[:30]
+    return f"{plain}-{sha256(city.encode()).hexdigest()[:6]}.safetensors"
 
 
 def save_checkpoint(folder: Path, model: Model, pams: Mapping[str, PAM], training: dict[str, Any]) -> None:

@@ -28,7 +28,7 @@ class CompactPrompt(nn.Module):
         self.dropout = nn.Dropout(settings.dropout)
 
     def forward(self, visits: Visits, place_tokens: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
-        """Tokens [queries, length, width], padded on the right, and each row's flat position in them (0 if left out)."""
+        """Tokens [queries, length, width], padded on the right, and each row's flat position in them, or else 0."""
         atlas, sizes = visits.atlas, np.minimum(visits.lengths, self.window)
         steps = np.arange(sizes.max())
         rows = torch.as_tensor(

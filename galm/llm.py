@@ -35,7 +35,7 @@ class LanguagePredictor(Predictor):
         backbone, depth = model.backbone, model.settings.depth
         depth = backbone.depth if depth is None else min(depth, backbone.depth)
         self.facts = Facts(backbone.name, depth, backbone.depth, backbone.precision, backbone.device.type)
-        self.batch_size = max(1, (50_000 if backbone.device.type == "cuda" else 1024) // model.settings.prompt_tokens)
+        self.batch_size = max(1, (50_000 if backbone.device.type == "cuda" else 256) // model.settings.prompt_tokens)
         self.batch_size = min(self.batch_size, 256)
 
     @classmethod

@@ -1,6 +1,8 @@
 import pytest
 from hypothesis import settings
 
+import galm  # noqa: F401  (before torch, for its thread setting)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

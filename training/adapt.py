@@ -40,7 +40,7 @@ def adapt(city: City, model: str | Path = "ga-llm", vectors: Path | None = None,
     checkpoint = Checkpoint.open(catalog.locate(model))
     pupil = checkpoint.model(training_backbone(checkpoint.settings)).train().requires_grad_(False)
     batch = max(1, BATCH_TOKENS // checkpoint.settings.prompt_tokens)
-    settings = replace(checkpoint.settings, batch=batch, epochs=1, no_pam_share=0.0, average=0.9, warmup_steps=5)
+    settings = replace(checkpoint.settings, epochs=1, no_pam_share=0.0, average=0.9, warmup_steps=5)
     settings = replace(settings, alignment_steps=min(settings.alignment_steps, steps // 4), alignment_batch=64)
     pupil.settings = replace(settings, epochs=min(3, steps / len(plan([city], settings, batch))))
     with TemporaryDirectory() as cache:
@@ -48,7 +48,7 @@ def adapt(city: City, model: str | Path = "ga-llm", vectors: Path | None = None,
     pam = course.atlas.pam
     assert pam is not None
     align(pupil, [course.atlas], "poi", None)
-    tune(pupil, [course], {}, None)
+    tune(pupil, [course], {}, batch, None)
 
     after = answer(LanguagePredictor(served.name, served.model, [pam.half().float()]), city, rows).figures()
     kept = (after["acc@1"], after["mrr"]) > (before["acc@1"], before["mrr"])

@@ -20,7 +20,7 @@ RESAMPLES = 2000
 
 
 def query_rows(city: City, split: str, every: bool = False) -> np.ndarray:
-    """The last row of each trajectory in a split or, with `every`, each row that has a predecessor in its trajectory."""
+    """The last row of each trajectory in a split or, with `every`, each row after a trajectory's first."""
     rows = np.flatnonzero(city.in_benchmark & (city.checkins["split"] == split).to_numpy())
     rows = rows[
         pd.Index(city.trajectories[rows]).duplicated("first")

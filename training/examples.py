@@ -16,6 +16,7 @@ from galm.query import Example, Query
 from galm.settings import Settings
 
 STALEST = 120 * DAY
+FEWEST_STEPS, SMALLEST_BATCH = 400, 16
 CLOCK_NOISE = 20 * 60  # seconds
 NO_CROWD_SHARE = 0.03  # examples from the first era, when nothing is known, as with one person's own file
 
@@ -77,6 +78,12 @@ def draw_epoch(city: City, settings: Settings, random: np.random.Generator) -> l
                 first, seed = max(start, last - settings.asks + 1), int(random.integers(2**62))
                 eras[era].append(Draw(rows, kept or start, start, first, last, last == end - 1, seed))
     return eras
+
+
+def batch_size(cities: Sequence[City], settings: Settings) -> int:
+    """The setting, or less where little data would leave too few steps to learn in."""
+    examples = settings.epochs * sum(len(np.unique(city.trajectories[city.train])) for city in cities)
+    return min(settings.batch, max(SMALLEST_BATCH, int(examples / FEWEST_STEPS)))
 
 
 def plan(cities: Sequence[City], settings: Settings, size: int) -> list[Batch]:

@@ -39,7 +39,7 @@ def fit(
     schedule: Schedule,
     progress: Path | None = None,
 ) -> float:
-    """Minimise `loss_at(step)`, a sum and its weight, leave the averaged weights in place, and return the seconds spent.
+    """Minimise `loss_at(step)`, a sum and its weight, leave the averaged weights in place, and return the seconds.
 
     Each process may take any share of a step's examples. The file `progress` lets a killed run go on.
     """

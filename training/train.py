@@ -23,7 +23,7 @@ from galm.paths import CHECKPOINT_FILE
 from galm.settings import Settings
 from training.alignment import align
 from training.card import model_card
-from training.examples import Batch, era_cuts, plan
+from training.examples import Batch, batch_size, era_cuts, plan
 from training.hardware import hardware
 from training.loop import Schedule, fit
 from training.vectors import fingerprint, fitted_vectors, read_vectors
@@ -76,10 +76,12 @@ def fresh_model(settings: Settings) -> Model:
     return model
 
 
-def tune(model: Model, courses: Sequence[Course], shared: Mapping[str, nn.Parameter], progress: Path | None) -> dict:
+def tune(
+    model: Model, courses: Sequence[Course], shared: Mapping[str, nn.Parameter], size: int, progress: Path | None
+) -> dict:
     """Fit `shared` and the courses' PAMs to predict next places, and return what that took."""
     settings, processes = model.settings, PartialState()
-    batches = plan([course.atlas.city for course in courses], settings, max(settings.batch, processes.num_processes))
+    batches = plan([course.atlas.city for course in courses], settings, max(size, processes.num_processes))
     pams = nn.ModuleList(course.atlas.pam for course in courses if course.atlas.pam is not None)
 
     def loss_at(step: int) -> tuple[Tensor, Tensor]:
@@ -140,7 +142,7 @@ def train(
     courses = [Course.of(city, model, cache or progress, vectors.get(city.name)) for city in cities]
     atlases = [course.atlas for course in courses]
     aligning = sum(align(model, atlases, kind, progress / f"{kind}.safetensors") for kind in ("gps", "poi"))
-    tuning = tune(model, courses, model.trained(), progress / "tuning.safetensors")
+    tuning = tune(model, courses, model.trained(), batch_size(cities, settings), progress / "tuning.safetensors")
 
     if PartialState().is_main_process:
         record = {"command": command, "hardware": hardware(), "processes": PartialState().num_processes}

@@ -14,9 +14,6 @@ if TYPE_CHECKING:
 
 def serve(host: str | None = None, port: int | None = None, open_browser: bool = False) -> None:
     """Serve until interrupted. It listens on loopback unless told otherwise, or on a Space."""
-    # By default torch's threads spin while they wait for each other. When a browser takes one of two cores, that makes
-    # loading and predicting several times slower. This is read when torch is first imported.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     usual = gc.get_threshold()
     gc.set_threshold(1_000_000)  # the imports make millions of objects that all stay, and collecting costs seconds
     from app.page import jobs, server

@@ -27,7 +27,7 @@ export class Score {
     const chosen = both.filter((entry) => entry.chosen).length;
     const trained = both.filter((entry) => models.some((model) => entry.outcomes[model].trained)).length;
     this.root.querySelector(".note").textContent = [
-      "Over the real examples that both models answered.",
+      "Over the unedited examples that both models answered.",
       chosen ? `${chosen} chosen for the outcome.` : "",
       trained ? `${trained} from training data.` : "",
     ].join(" ");

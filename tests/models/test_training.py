@@ -63,7 +63,7 @@ def test_a_short_run_lowers_the_loss_moves_every_module_and_is_saved_whole(setti
         align(model, [course.atlas], stage, None)
         assert moved(start) == expected
     start = snapshot()
-    tune(model, [course], model.trained(), None)
+    tune(model, [course], model.trained(), settings.batch, None)
     assert moved(start) == {"gcim", "pam", "lora"}
     assert model.eval().loss(course.atlas, examples)[0].item() < 0.9 * before
 

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from galm.checkpoint import write_whole
 from galm.errors import GalmError
+from galm.paths import ASSETS
 from training.experiments.lab import Lab
+from training.experiments.manual import as_markdown
 from training.experiments.studies import STUDIES
 
 
@@ -21,4 +23,7 @@ def run_studies(names: Sequence[str], work: Path, out: Path, jobs: int = 1) -> l
     for name, study in chosen.items():
         paths.append(out / f"{list(STUDIES).index(name) + 1:02}-{name}.json")
         write_whole(paths[-1], json.dumps(study.tabulate(lab)._asdict(), indent=1, ensure_ascii=False).encode() + b"\n")
+    manual = ASSETS.parent / "docs" / "results.md"
+    if out.resolve() == ASSETS / "results" and manual.parent.is_dir():
+        write_whole(manual, as_markdown(out).encode())
     return paths

@@ -1,6 +1,7 @@
 """Each study names the trials that it needs, and makes one table of them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -88,13 +89,17 @@ def main_table(lab: Lab) -> Table:
                 f"{hits(lab, Trial(model, history='live')).mean():.3f}",
             ]
         )
+    best = lab.answers(Trial("ga-llm"))
+    draws = np.random.default_rng(0).random((1000, len(best.rows))) < best.confidence
+    floor = np.mean([replace(best, ranks=np.where(hit, 1, 2)).calibration_error() for hit in draws])
     rows += [[f"{name} (published)", f"{figure:.3f}", *[""] * 5] for name, figure in published.NYC.items()]
     return Table(
         "Accuracy in New York",
         f"The same {figures['queries']:,} test queries for every model, with `paper` history unless marked `live`. "
         "Brackets are 95% bootstrap intervals. The LLMs run in NF4; the two that write ids rank ten places, so their "
         "MRR counts no further. Calibration error is the gap between the top prediction's probability and its "
-        "accuracy, over ten bins.",
+        f"accuracy, over ten bins; if `ga-llm`'s probabilities were exact, chance alone would give {floor:.3f}. "
+        "The two text LLMs and the three fitted baselines were evaluated on a GPU.",
         ["Model", "Acc@1", "Acc@5", "Acc@10", "MRR", "Calibration error", "Acc@1, live"],
         rows,
         plot("bar", "Model", "Acc@1", {"measured here": {model: hits(lab, Trial(model)).mean() for model in MODELS}}),
@@ -141,8 +146,9 @@ def pointer_ablations(lab: Lab) -> Table:
         )
     return Table(
         "Ablations of ga-llm",
-        f"Each row is the `ga-llm` preset trained on New York alone for {ONE_CITY.epochs} epochs, with one seed. Validation is {every['queries']:,} "
-        "check-ins. Without GCIM or PAM the pointer still has distances, tiles and transition counts.",
+        f"Each row is the `ga-llm` preset trained on New York alone for {ONE_CITY.epochs} epochs, with one seed. "
+        f"Validation is {every['queries']:,} check-ins. "
+        "Without GCIM or PAM the pointer still has distances, tiles and transition counts.",
         ["Variant", "Test Acc@1", "Validation Acc@1", "Against full", "Validation Acc@10, new places"],
         rows,
     )
@@ -158,9 +164,9 @@ def text_ablations(lab: Lab) -> Table:
         rows.append([label, *figures, f"{theirs:.3f}" if theirs else ""])
     return Table(
         "Ablations of the text models",
-        f"New York test. Every row has full depth and the same reduced budget: prompts of {PAPER.prompt_tokens} tokens, "
-        f"{PAPER.epochs} epochs, one seed. The first six vary `ga-llm-paper`; the last three have no soft tokens, "
-        "which leaves room for more check-ins. The paper's new-token row has no GCIM either.",
+        f"New York test. Every row has full depth and the same reduced budget: prompts of {PAPER.prompt_tokens} "
+        f"tokens, {PAPER.epochs} epochs, one seed. The first six vary `ga-llm-paper`; the last three have no "
+        "soft tokens. The paper's new-token row has no GCIM either.",
         ["Variant", "Acc@1", "Against full", "Acc@5", "Published Acc@1, 7B"],
         rows,
     )
@@ -261,7 +267,7 @@ def efficiency(lab: Lab) -> Table:
         rows.append([model, str(facts.depth), f"{tokens:.0f}", *cost, f"{median:.0f} ms, {hardware()}"])
     return Table(
         "What each model costs",
-        "Training time is alignment and tuning, without the POI vectors; several runs shared the GPU. Time per query "
+        "Training time is alignment and tuning, without the POI vectors; nine runs shared the GPU. Time per query "
         "is the median over 30 test queries, asked one at a time.",
         ["Model", "Layers", "Prompt tokens", "Training examples", "Training time", "Time per query"],
         rows,

@@ -1,0 +1,42 @@
+"""Each installs into an empty environment from a package index, so only `make test-install` runs them."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from app import deploy
+from tests.models.small import ROOT
+from tests.publishing.test_wheel import VISITS
+from tests.publishing.visit import click_and_see_it_change
+
+
+@pytest.fixture
+def install(tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+
+    def install(*what):
+        subprocess.run([tmp_path / "venv/bin/pip", "install", "-q", "-c", ROOT / "constraints.txt", *what], check=True)
+        return tmp_path / "venv" / "bin"
+
+    return install
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_galm_predicts_and_serves_outside_the_checkout(source, install, tmp_path):
+    if source == "wheel":
+        subprocess.run([sys.executable, "-m", "build", "--outdir", tmp_path, ROOT], check=True)
+    galm = install(next(tmp_path.glob("*.whl"), f"git+{ROOT.as_uri()}")) / "galm"
+    (tmp_path / "visits.csv").write_text(VISITS)
+    predict = [galm, "predict", "visits.csv", "--city", "sample", "--at", "2024-09-11 09:00", "--json"]
+    assert len(json.loads(subprocess.check_output(predict, cwd=tmp_path))["predictions"]) == 10
+    click_and_see_it_change([galm, "serve"], tmp_path)
+
+
+def test_the_staged_space_runs_on_its_requirements_with_and_without_spaces(install, tmp_path):
+    deploy.stage(space := tmp_path / "space")
+    command = [install("-r", space / "requirements.txt") / "python", "app.py"]
+    click_and_see_it_change(command, space)
+    install("spaces")
+    click_and_see_it_change(command, space)

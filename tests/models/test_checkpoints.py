@@ -1,0 +1,105 @@
+import json
+import os
+import resource
+import shutil
+import signal
+import socket
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from galm import catalog
+from galm.checkpoint import FORMAT, Checkpoint, read_weights, write_weights
+from galm.errors import GalmError
+from galm.paths import CHECKPOINTS
+from galm.settings import PRESETS
+from tests.models.small import galm
+
+LLMS = [name for name in catalog.SHIPPED if name != "habit"]
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return shutil.copytree(CHECKPOINTS / "ga-llm", tmp_path / "copy")
+
+
+def edit(folder, change):
+    record = json.loads((folder / "checkpoint.json").read_text())
+    change(record)
+    (folder / "checkpoint.json").write_text(json.dumps(record))
+
+
+@pytest.mark.parametrize("name", LLMS)
+def test_a_shipped_checkpoint_is_its_preset_in_small_files_without_pickles(name):
+    assert Checkpoint.open(CHECKPOINTS / name).settings == PRESETS[name]
+    files = [path for path in (CHECKPOINTS / name).rglob("*") if path.is_file()]
+    assert {path.suffix for path in files} == {".json", ".md", ".safetensors"}
+    assert max(path.stat().st_size for path in files) < 10**7
+
+
+def test_the_text_models_had_one_budget_and_no_less_than_ga_llm():
+    def budget(name):
+        checkpoint = Checkpoint.open(CHECKPOINTS / name)
+        return checkpoint.training["tuning"]["examples"] * checkpoint.settings.prompt_tokens
+
+    assert budget("llm4poi") == budget("ga-llm-paper") >= budget("ga-llm")
+
+
+def test_a_city_part_holds_hashes_and_vectors_and_no_ids(sample):
+    [path] = (CHECKPOINTS / "ga-llm" / "cities").glob("sample-*")
+    assert load_file(path)["keys"].tolist() == sample.keys[: sample.known].tolist()
+    assert not any(poi_id.encode() in path.read_bytes() for poi_id in sample.places["poi_id"] if len(poi_id) > 5)
+
+
+@pytest.mark.parametrize("pattern", ["checkpoint.json", "adapter.safetensors", "modules.safetensors", "cities/nyc*"])
+def test_a_truncated_file_is_named(copy, pattern):
+    [path] = copy.glob(pattern)
+    os.truncate(path, path.stat().st_size // 2)
+    with pytest.raises(GalmError, match=f"{path.name} is missing or damaged"):
+        catalog.load(copy)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda record: record.update(format=FORMAT + 1), "upgrade galm"),
+        (lambda record: record["settings"].update(backbone="openai-community/gpt2"), "another backbone"),
+        (lambda record: record["settings"].update(depth=5), "do not fit its settings"),
+        (lambda record: record["settings"].update(depth="six"), "depth cannot be"),
+        (lambda record: record.update(parts=["../adapter.safetensors"]), "not a city part"),
+    ],
+)
+def test_a_checkpoint_that_does_not_fit_is_refused(copy, change, message):
+    edit(copy, change)
+    with pytest.raises(GalmError, match=message):
+        catalog.load(copy)
+
+
+def test_a_full_disk_leaves_the_earlier_file(tmp_path):
+    path, limits = tmp_path / "weights.safetensors", resource.getrlimit(resource.RLIMIT_FSIZE)
+    write_weights(path, {"w": torch.ones(3)})
+    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10**7, limits[1]))
+    try:
+        with pytest.raises(GalmError, match="Cannot write"):
+            write_weights(path, {"w": torch.zeros(10**7)})
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+    assert read_weights(path)["w"].tolist() == [1, 1, 1]
+    assert list(tmp_path.glob("*weights*")) == [path]
+
+
+def test_without_a_network_only_the_first_start_fails_and_says_why(tmp_path):
+    catalog.load("ga-llm")
+    with socket.socket() as unheard:  # bound and not listening, so every connection is refused
+        unheard.bind(("127.0.0.1", 0))
+        offline = {"HF_ENDPOINT": f"http://127.0.0.1:{unheard.getsockname()[1]}"}
+        arguments = ("evaluate", "--city", "sample", "--split", "val")
+        first = galm(*arguments, HF_HOME=str(tmp_path), HF_HUB_CACHE=str(tmp_path), **offline)
+        later = galm(*arguments, **offline)
+    assert first.returncode == 1
+    assert first.stderr.splitlines()[-1].startswith("galm: Cannot load the backbone")
+    assert "Traceback" not in first.stderr
+    assert (later.returncode, later.stderr) == (0, "")
