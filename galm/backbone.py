@@ -1,23 +1,18 @@
 """The pretrained language model: loaded once in NF4, and lent to each model under its own LoRA adapter."""
 
 import copy
-import logging
-import sys
 from contextvars import ContextVar
-from functools import cache, lru_cache
+from functools import lru_cache
 from hashlib import sha256
-from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 import torch
 import transformers
 from peft import LoraConfig, inject_adapter_in_model
-from safetensors import SafetensorError
 from torch import Tensor, nn
 
-from galm.errors import GalmError
 from galm.predictor import Pause
+from galm.pretrained import load_pretrained
 
 PAUSE: ContextVar[Pause | None] = ContextVar("pause", default=None)  # called before each layer
 
@@ -34,7 +29,7 @@ class Backbone:
     ) -> None:
         self.name, self.precision, self.device = name, precision, device or best_device()
         self.dtype = torch.bfloat16 if self.device.type == "cuda" and precision != "fp32" else torch.float32
-        self.tokenizer, whole = _pretrained(name, precision != "fp32", self.dtype, self.device)
+        self.tokenizer, whole = load_pretrained(name, precision != "fp32", self.dtype, self.device)
         if precision == "dequantized":
             whole = whole.dequantize()
         whole.requires_grad_(False)
@@ -96,46 +91,6 @@ class Backbone:
         """One pass of `body` over embedded tokens [batch, length, width]."""
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
             return body(inputs_embeds=tokens.to(self.dtype), use_cache=use_cache, **options)
-
-
-def _pretrained(name: str, quantized: bool, dtype: torch.dtype, device: torch.device) -> tuple[Any, Any]:
-    """The tokenizer and the model. Once they are on this machine, the network is not asked again."""
-    _import_bitsandbytes()
-    transformers.logging.disable_progress_bar()
-    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for every prompt length
-    nf4 = transformers.BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype)
-    for offline in (True, False):
-        try:
-            model = transformers.AutoModelForCausalLM.from_pretrained(
-                name,
-                dtype=dtype,
-                quantization_config=nf4 if quantized else None,
-                device_map={"": device},
-                use_safetensors=True,
-                use_kernels=False,
-                local_files_only=offline,
-            )
-            return transformers.AutoTokenizer.from_pretrained(
-                name, split_special_tokens=True, local_files_only=offline
-            ), model
-        except (OSError, ValueError, SafetensorError) as error:
-            failure = error
-    raise GalmError(
-        f"Cannot load the backbone {name}. It is downloaded from the Hugging Face Hub on first use, so check its name "
-        f"and the network. ({str(failure).splitlines()[0]})"
-    ) from failure
-
-
-@cache
-def _import_bitsandbytes() -> None:
-    """On some CPUs its import would fetch and run a kernel from the Hub. With `kernels` hidden, it uses its own."""
-    logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
-    kernels = import_module("kernels")
-    sys.modules["kernels"] = ModuleType("kernels")
-    try:
-        import_module("bitsandbytes")
-    finally:
-        sys.modules["kernels"] = kernels
 
 
 def _give_way(*_: Any) -> None:

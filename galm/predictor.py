@@ -112,7 +112,7 @@ def local_seconds(at: str | datetime) -> int:
     try:
         moment = datetime.fromisoformat(at.strip()) if isinstance(at, str) else at
     except ValueError:
-        raise GalmError(f"Cannot read the time {at[:40]!r}: write it as 2013-01-31 18:30.") from None
+        raise GalmError(f"Cannot read the time {str(at)[:40]!r}: write it as 2013-01-31 18:30.") from None
     return int(np.datetime64(moment.replace(tzinfo=None), "s").astype(np.int64))
 
 

@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import load_file
 
 from galm import catalog
+from galm.backbone import Backbone
 from galm.checkpoint import FORMAT, Checkpoint, read_weights, write_weights
 from galm.errors import GalmError
 from galm.paths import CHECKPOINTS
@@ -103,3 +104,19 @@ def test_without_a_network_only_the_first_start_fails_and_says_why(tmp_path):
     assert first.stderr.splitlines()[-1].startswith("galm: Cannot load the backbone")
     assert "Traceback" not in first.stderr
     assert (later.returncode, later.stderr) == (0, "")
+
+
+def test_the_kept_nf4_weights_answer_the_same_and_a_damaged_copy_is_made_again(tmp_path, monkeypatch):
+    monkeypatch.setattr("galm.pretrained.HF_ASSETS_CACHE", tmp_path)
+
+    def hidden_states():
+        backbone = Backbone(PRESETS["ga-llm"].backbone, device=torch.device("cpu"))
+        return backbone.run(backbone.body, backbone.embed([backbone.encode("<|endoftext|> Bar")])).last_hidden_state
+
+    fresh = hidden_states()
+    [weights] = tmp_path.rglob("*.safetensors")
+    size = weights.stat().st_size
+    assert torch.equal(hidden_states(), fresh)
+    os.truncate(weights, size // 2)
+    assert torch.equal(hidden_states(), fresh)
+    assert weights.stat().st_size == size
