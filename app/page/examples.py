@@ -20,11 +20,14 @@ TOWN_KM = 8.0
 def opening(guide: Guide) -> Scene:
     """A held-out example whose path reads well on a map. How the models do on it plays no part."""
     city = guide.city
-    for row in guide.examples[:200]:
+    for row in guide.examples[:1000]:
         trajectory = guide.trajectory(row)
         pois = city.pois[trajectory[trajectory <= row]]
-        if 4 <= len(set(pois)) == len(pois) <= 7 and np.ptp(city.positions[pois], axis=0).max() < TOWN_KM:
-            return Scene.picked(guide, row)
+        if 4 <= len(pois) <= 7:
+            spots = city.positions[pois]
+            gaps = np.linalg.norm(spots[:, None] - spots, axis=-1)[np.triu_indices(len(pois), 1)]
+            if gaps.max() < min(TOWN_KM, 8 * gaps.min()):  # no two markers on top of each other
+                return Scene.picked(guide, row)
     return Scene.picked(guide, guide.examples[0]) if len(guide.examples) else Scene.empty(guide)
 
 

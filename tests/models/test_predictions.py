@@ -21,7 +21,7 @@ ROUNDING = 0.03  # NF4 products are taken in bfloat16 on some machines, where pa
 
 def test_the_backbone_is_nf4_and_shared(llm):
     def first_projection(predictor):
-        return next(m for m in predictor.model.llm.modules() if type(m).__name__ == "Linear4bit")
+        return predictor.model.llm.layers[0].self_attn.q_proj.base_layer
 
     assert first_projection(llm).weight.quant_state.quant_type == "nf4"
     assert first_projection(llm) is first_projection(catalog.load("ga-llm"))

@@ -95,7 +95,8 @@ def main_table(lab: Lab) -> Table:
     rows += [[f"{name} (published)", f"{figure:.3f}", *[""] * 5] for name, figure in published.NYC.items()]
     return Table(
         "Accuracy in New York",
-        f"The same {figures['queries']:,} test queries for every model, with `paper` history unless marked `live`. "
+        f"The same {figures['queries']:,} test queries for every model. With `paper` history, the default, a model "
+        "sees a person's training check-ins and the current trajectory; with `live`, all their earlier check-ins. "
         "Brackets are 95% bootstrap intervals. The LLMs run in NF4; the two that write ids rank ten places, so their "
         "MRR counts no further. Calibration error is the gap between the top prediction's probability and its "
         f"accuracy, over ten bins; if `ga-llm`'s probabilities were exact, chance alone would give {floor:.3f}. "
