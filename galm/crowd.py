@@ -44,8 +44,8 @@ class Crowd:
         self.standing = torch.as_tensor(np.log1p(4 * standing) / 3, dtype=torch.float32, device=device)
 
         counts = np.bincount(hour_slot(times) * size + pois, share**0.5, 48 * size).reshape(2, 24, size)
-        hourly = counts + 0.5 * (np.roll(counts, 1, 1) + np.roll(counts, -1, 1))  # [weekend, hour, POI], smoothed
-        hourly = hourly + 0.3 * hourly[::-1] + 0.2
+        nearby = counts + 0.5 * (np.roll(counts, 1, 1) + np.roll(counts, -1, 1))  # [weekend, hour, POI], smoothed
+        hourly = nearby + 0.3 * nearby[::-1] + 0.2
         lift = np.log(hourly / hourly.mean((0, 1)))
         self.by_hour = torch.as_tensor(lift.reshape(48, size), dtype=torch.float32, device=device)
 
