@@ -14,6 +14,7 @@ from typing import Any
 
 import torch
 import transformers
+from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 from huggingface_hub.constants import HF_ASSETS_CACHE
 from safetensors import SafetensorError
 
@@ -34,7 +35,7 @@ def load_pretrained(name: str, quantized: bool, dtype: torch.dtype, device: torc
     worth_keeping = device.type == "cpu" and not Path(name).exists()
     if worth_keeping and kept.exists():
         try:
-            return _read(str(kept), options, offline=True)
+            return _read(str(kept), options)
         except FAILURES:
             shutil.rmtree(kept, ignore_errors=True)
     nf4 = transformers.BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype)
@@ -46,23 +47,28 @@ def load_pretrained(name: str, quantized: bool, dtype: torch.dtype, device: torc
                 for part in (tokenizer, model):
                     part.save_pretrained(Path(scratch, "draft"))
                 Path(scratch, "draft").rename(kept)
+        model.config.dtype = dtype  # saving leaves its name there
     return tokenizer, model
 
 
-def _read(name: str, options: dict[str, Any], offline: bool) -> tuple[Any, Any]:
-    model = transformers.AutoModelForCausalLM.from_pretrained(name, local_files_only=offline, **options)
-    return transformers.AutoTokenizer.from_pretrained(name, local_files_only=offline, split_special_tokens=True), model
+def _read(name: str, options: dict[str, Any]) -> tuple[Any, Any]:
+    model = transformers.AutoModelForCausalLM.from_pretrained(name, **options)
+    return transformers.AutoTokenizer.from_pretrained(name, split_special_tokens=True), model
 
 
 def _fetch(name: str, options: dict[str, Any]) -> tuple[Any, Any]:
-    with suppress(*FAILURES):
-        return _read(name, options, offline=True)
+    with suppress(*FAILURES):  # by its folder: by name, transformers asks the Hub even with `local_files_only`
+        if isinstance(config := try_to_load_from_cache(name, "config.json"), str):
+            return _read(str(Path(config).parent), options)
     try:
-        return _read(name, options, offline=False)
-    except FAILURES as error:
+        if not Path(name).exists():  # one quick question first: with no network, a download retries for a minute
+            get_hf_file_metadata(hf_hub_url(name, "config.json"))
+        return _read(name, options)
+    except Exception as error:  # the Hub's client also raises its HTTP library's errors
+        cause = str(error).strip().partition("\n")[0]
         raise GalmError(
             f"Cannot load the backbone {name}. It is downloaded from the Hugging Face Hub on first use, so check its "
-            f"name and the network. ({str(error).splitlines()[0]})"
+            f"name and the network. ({cause})"
         ) from error
 
 

@@ -110,7 +110,7 @@ def test_the_kept_nf4_weights_answer_the_same_and_a_damaged_copy_is_made_again(t
     monkeypatch.setattr("galm.pretrained.HF_ASSETS_CACHE", tmp_path)
 
     def hidden_states():
-        backbone = Backbone(PRESETS["ga-llm"].backbone, device=torch.device("cpu"))
+        backbone = Backbone(PRESETS["ga-llm"].backbone, "dequantized", device=torch.device("cpu"))
         return backbone.run(backbone.body, backbone.embed([backbone.encode("<|endoftext|> Bar")])).last_hidden_state
 
     fresh = hidden_states()

@@ -87,7 +87,7 @@ def test_a_baseline_beats_the_most_popular_place(village, name):
 
 def test_a_study_trains_what_it_lacks_and_nothing_twice(village, tmp_path, monkeypatch):
     Store().add("nyc", village.checkins)
-    tiny = {name: getattr(QUICK, name) for name in ("eras", "sequential_epochs", "batch")} | {"epochs": 0.1}
+    tiny = {name: getattr(QUICK, name) for name in ("eras", "sequential_epochs", "batch")} | {"epochs": 1.5}
     for name, run in runs.RUNS.items():
         depth, steps = run.settings.depth and 1, min(1, run.settings.alignment_steps)
         monkeypatch.setitem(
@@ -96,7 +96,7 @@ def test_a_study_trains_what_it_lacks_and_nothing_twice(village, tmp_path, monke
     [path] = run_studies(["ablations"], tmp_path / "work", tmp_path / "out")
     table = json.loads(path.read_text())
     assert [row[0] for row in table["rows"]] == list(runs.POINTER_ABLATIONS)
-    assert all(0 < float(row[1]) <= 1 for row in table["rows"])
+    assert all(0.3 < float(row[1]) <= 1 for row in table["rows"])
 
     monkeypatch.setattr(lab.Lab, "run", lambda *_: pytest.fail("a finished trial ran again"))
     assert json.loads(run_studies(["ablations"], tmp_path / "work", tmp_path / "again")[0].read_text()) == table
