@@ -31,7 +31,7 @@ class Backbone:
         self.dtype = torch.bfloat16 if self.device.type == "cuda" and precision != "fp32" else torch.float32
         self.tokenizer, whole = load_pretrained(name, precision != "fp32", self.dtype, self.device)
         if precision == "dequantized":
-            whole = whole.dequantize()
+            whole = whole.dequantize(self.dtype)
         whole.requires_grad_(False)
         self.body = whole.base_model
         self.body.is_loaded_in_4bit = precision == "NF4"  # peft picks its kind of layer by this

@@ -8,7 +8,6 @@ cities/*.safetensors   one PAM a city, with its POI vectors under hashed ids
 
 import json
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from hashlib import sha256
@@ -24,7 +23,7 @@ from galm.backbone import Backbone
 from galm.errors import GalmError
 from galm.model import Model
 from galm.pam import PAM
-from galm.paths import CHECKPOINT_FILE, adapted_parts
+from galm.paths import CHECKPOINT_FILE, adapted_parts, part_file
 from galm.settings import Settings
 
 FORMAT = 1
@@ -62,11 +61,6 @@ def copy_weights(stored: Mapping[str, Tensor], into: Mapping[str, Tensor], compl
     with torch.no_grad():
         for name, weight in into.items():
             weight.copy_(stored[name])
-
-
-def part_file(city: str) -> str:
-    plain = re.sub(r"[^A-Za-z0-9]", "", city)[:30]
-    return f"{plain}-{sha256(city.encode()).hexdigest()[:6]}.safetensors"
 
 
 def save_checkpoint(folder: Path, model: Model, pams: Mapping[str, PAM], training: dict[str, Any]) -> None:

@@ -50,11 +50,16 @@ def encode(checkins: pd.DataFrame, form: str, simulated: bool = False) -> Iterat
     return FORMS[form](table)
 
 
+def as_text(column: pa.Array) -> pa.Array:
+    """Cells that no spreadsheet will run."""
+    return pc.replace_substring_regex(column, f"^({FORMULA})", r"'\1")
+
+
 def _csv(table: pa.Table) -> Iterator[bytes]:
     yield (",".join(table.column_names) + "\n").encode()
     for batch in table.to_batches(BATCH_ROWS):
         columns = [
-            pc.replace_substring_regex(column, f"^({FORMULA})", r"'\1") if COLUMNS.get(name) == "str" else column
+            as_text(column) if COLUMNS.get(name) == "str" else column
             for name, column in zip(batch.column_names, batch.columns, strict=True)
         ]
         sink = pa.BufferOutputStream()

@@ -1,6 +1,8 @@
 """Where the shipped files and the user's files live."""
 
 import os
+import re
+from hashlib import sha256
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -18,3 +20,9 @@ def home() -> Path:
 def adapted_parts() -> Path:
     """The city parts that `galm adapt` made."""
     return home() / "parts"
+
+
+def part_file(city: str) -> str:
+    """The name of a city's part, safe on any file system."""
+    plain = re.sub(r"[^A-Za-z0-9]", "", city)[:30]
+    return f"{plain}-{sha256(city.encode()).hexdigest()[:6]}.safetensors"

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from galm import catalog
-from galm.checkpoint import Checkpoint, part_file, write_weights
+from galm.checkpoint import Checkpoint, write_weights
 from galm.city import City
 from galm.errors import GalmError
 from galm.llm import LanguagePredictor
+from galm.paths import part_file
 from training.alignment import align
 from training.evaluate import answer, query_rows
 from training.examples import plan

@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from tqdm import tqdm
 
 from galm.city import City, History
 from galm.errors import GalmError
-from galm.export import FORMULA
+from galm.export import as_text
 from galm.predictor import Predictor
 
 TOP = 10
@@ -70,10 +69,6 @@ class Answers:
         pois = pa.array(city.places["poi_id"].iloc[self.top[query, place]])
         table = pa.table({"trajectory_id": as_text(trajectories), "rank": place + 1, "poi_id": as_text(pois)})
         table.to_pandas().to_csv(path, index=False)
-
-
-def as_text(column: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(column, f"^({FORMULA})", r"'\1")
 
 
 def answer(predictor: Predictor, city: City, rows: np.ndarray, history: History = "paper") -> Answers:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from galm.errors import GalmError
+from galm.paths import adapted_parts, part_file
 
 if TYPE_CHECKING:
     from galm.readers import Options
@@ -130,7 +131,12 @@ def run_export(given: argparse.Namespace) -> None:
 def run_remove(given: argparse.Namespace) -> None:
     from galm.store import Store
 
-    Store().remove(given.city)
+    store = Store()
+    before = {city.name for city in store.cities()}
+    store.remove(given.city)
+    for name in before - {city.name for city in store.cities()}:  # as the store spells it
+        for part in adapted_parts().glob(f"*/{part_file(name)}"):
+            part.unlink()
     print(f"Removed {given.city}.")
 
 

@@ -8,6 +8,7 @@ import pytest
 import galm
 from app.cli import main
 from galm.geo import Point, quadkey
+from galm.paths import adapted_parts, part_file
 from tests.models import small
 from training.evaluate import query_rows
 
@@ -73,6 +74,16 @@ def test_a_mistake_gets_one_line(person, capsys, arguments, message):
     output = capsys.readouterr()
     assert (output.out, output.err.count("\n")) == ("", 1)
     assert message in output.err
+
+
+def test_removing_a_city_removes_its_adapted_part_and_no_other(village):
+    folder = adapted_parts() / "weights"
+    folder.mkdir(parents=True)
+    for name in ("Home", "Away"):
+        galm.Store().add(name, village.checkins[:20])
+        (folder / part_file(name)).touch()
+    assert main(["remove", "--city", "home"]) == 0
+    assert [path.name for path in folder.iterdir()] == [part_file("Away")]
 
 
 def test_help_imports_nothing_heavy():
