@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 
 import huggingface_hub
 
+from galm.catalog import SHIPPED
 from galm.errors import GalmError
 from galm.hub import hub_errors
 from galm.paths import ASSETS
@@ -16,7 +17,7 @@ TOP = ("app.py", "requirements.txt", "README.md", "LICENSE")
 PATTERNS = (
     *(f"{package}/**/*.py" for package in ("app", "galm", "training")),
     *(f"assets/{folder}/**/*" for folder in ("backdrops", "page", "results", "screenshots")),
-    *(f"assets/checkpoints/{model}/**/*" for model in ("ga-llm", "ga-llm-paper", "llm4poi")),
+    *(f"assets/checkpoints/{model}/**/*" for model in SHIPPED),
     "assets/sample.csv.gz",
     "docs/*.md",
 )

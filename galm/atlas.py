@@ -48,8 +48,8 @@ class Atlas:
     def with_pam(self, pam: PAM | None) -> "Atlas":
         if pam is None:
             return replace(self, pam=None, vector_rows=None, vectors=None)
-        origin = self.city.origin or self.city
-        rows = origin.once(pam, lambda: pam.rows(origin.keys))
+        city = self.city.base
+        rows = city.once(pam, lambda: pam.rows(city.keys))
         rows = np.pad(rows, (0, len(self) - len(rows)))
         return replace(self, pam=pam, vector_rows=torch.as_tensor(rows, device=self.device), vectors=pam.vectors)
 

@@ -1,6 +1,5 @@
 """Models by name. Each is loaded once, and those with the same backbone share it."""
 
-import re
 from functools import cache
 from pathlib import Path
 from threading import RLock
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from galm.errors import GalmError
 from galm.habit import Habit
-from galm.paths import CHECKPOINT_FILE, CHECKPOINTS, adapted_parts
+from galm.paths import CHECKPOINT_FILE, CHECKPOINTS, HUB_NAME, adapted_parts
 from galm.predictor import Predictor
 
 if TYPE_CHECKING:
@@ -31,7 +30,7 @@ def load(model: str | Path = "ga-llm") -> Predictor:
 def locate(model: str | Path) -> Path:
     """A checkpoint's folder on this machine."""
     folder = CHECKPOINTS / model if model in SHIPPED else Path(model).resolve()
-    if not folder.exists() and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", str(model)) and not folder.parent.exists():
+    if not folder.exists() and HUB_NAME.fullmatch(str(model)) and not folder.parent.exists():
         from galm.hub import pull
 
         folder = pull(str(model))

@@ -99,6 +99,11 @@ class City:
         labels = self.places["poi_id"] + "@" + self.places["quadkey"].str[:REGION_LEVEL]
         return np.frombuffer(b"".join(blake2b(label.encode(), digest_size=8).digest() for label in labels), "<i8")
 
+    @property
+    def base(self) -> "City":
+        """The city without any admitted places, where what is worked out from the check-ins is kept."""
+        return self.origin or self
+
     def once(self, key: Hashable, make: Callable[[], Value]) -> Value:
         """What `make` gives, kept for as long as the city is."""
         if key not in self.memo:
@@ -149,5 +154,5 @@ class City:
         city = self
         if new.any():
             places = pd.concat([self.places, theirs[new]], ignore_index=True)
-            city = replace(self, places=places, origin=self.origin or self)
+            city = replace(self, places=places, origin=self.base)
         return city, numbers[pd.Index(theirs["poi_id"]).get_indexer(checkins["poi_id"])]

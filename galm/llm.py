@@ -47,7 +47,7 @@ class LanguagePredictor(Predictor):
 
     def pam_for(self, city: City) -> PAM | None:
         """The part that knows this city's POIs, the user's own before the shipped ones."""
-        city = city.origin or city
+        city = city.base
         return city.once((self, PAM), lambda: next((p for p in self.pams if covers(p.keys.cpu().numpy(), city)), None))
 
     def atlas(self, city: City) -> Atlas:
@@ -63,7 +63,7 @@ class LanguagePredictor(Predictor):
             PAUSE.reset(token)
 
     def trained_until(self, city: City) -> datetime | None:
-        city = city.origin or city
+        city = city.base
         seen: list[dict[str, Any]] = self.checkpoint.training["cities"] if self.checkpoint else []
         for record in seen:
             if np.isin(record["sketch"], city.keys).mean() >= 0.5:

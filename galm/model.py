@@ -15,7 +15,7 @@ from galm.gcim import GCIM
 from galm.pointer import Pointer, Returns
 from galm.predictor import Ranking
 from galm.query import Example, Query
-from galm.retrieval import KEY_CHECKINS, Retriever
+from galm.retrieval import Retriever, retrieval_key
 from galm.settings import Settings
 from galm.text import Text, TextPrompt, id_digits
 from galm.visits import Visits
@@ -64,7 +64,7 @@ class Model(nn.Module):
         return self._point(atlas, queries, candidates) if self.points else self._write(atlas, queries, candidates, top)
 
     def _crowd(self, atlas: Atlas) -> Crowd:
-        city = atlas.city.origin or atlas.city
+        city = atlas.city.base
         return city.once((Crowd, atlas.device, atlas.until), lambda: Crowd(city, atlas.device, atlas.until))
 
     def _returns(self, visits: Visits, closes: Tensor) -> Returns:
@@ -120,7 +120,7 @@ class Model(nn.Module):
         for index, ((text, similar), (query, answer, *_)) in enumerate(zip(built, examples, strict=True)):
             # A terse line asks what the question asks, so history is training data too. The current trajectory is
             # left out: it chose the similar ones, which would give it away.
-            current = min(len(query.pois) - query.start, KEY_CHECKINS)
+            current = len(retrieval_key(query).pois)
             history = text.ids[sum(map(len, similar)) : -current] if self.settings.prompt == "terse" else []
             text += self.text.fill("{id}", atlas, query.at, answer)
             spots += [(index, position, poi) for position, poi in [*history, text.ids[-1]]]

@@ -17,6 +17,11 @@ KEY_CHECKINS = 8  # of the current trajectory
 SHORTLIST = 8
 
 
+def retrieval_key(query: Query) -> Query:
+    """The end of the current trajectory, by which similar ones are chosen."""
+    return query.latest(min(len(query.pois) - query.start, KEY_CHECKINS))
+
+
 class Shelf:
     """A city's training trajectories. Encoding all of them would take minutes, so shared places make a shortlist."""
 
@@ -61,12 +66,12 @@ class Retriever:
 
     def similar(self, atlas: Atlas, queries: Sequence[Query]) -> list[list[np.ndarray]]:
         """For each query, the city's rows of its most similar trajectories, best first."""
-        city = atlas.city.origin or atlas.city
+        city = atlas.city.base
         shelf = city.once(Shelf, lambda: Shelf(city))
         wanted = max(SHORTLIST, self.room // 2)
         shortlists, texts = [], []
         for query in queries:
-            key = query.latest(min(len(query.pois) - query.start, KEY_CHECKINS))
+            key = retrieval_key(query)
             begins = int(query.times[query.start :].min())
             found = shelf.shortlist(key.pois, min(begins, atlas.until or begins), 3 * wanted)
             shown = self.prompt.lines(atlas, query.pois, query.times, self.prompt.settings.prompt_tokens * 0.75)

@@ -83,8 +83,8 @@ class Store:
             schema.write(connection, name.strip(), simulated, splits.complete(rows.assign(**given)))
         return len(rows) - len(before)
 
-    def remove(self, name: str) -> None:
-        """Delete a city. Its rows are overwritten in the file, whose space later imports use again."""
+    def remove(self, name: str) -> str:
+        """Delete a city, and give its name as stored. Its rows are overwritten; later imports use the space."""
         if _is_sample(name):
             raise GalmError("The sample city ships with galm and cannot be removed.")
         if not self.path.exists():
@@ -94,6 +94,7 @@ class Store:
             if not (found := _find(connection, name)):
                 raise self._no_city(name)
             schema.delete(connection, found.id)
+        return found.name
 
     def _no_city(self, name: str) -> GalmError:
         names = ", ".join(city.name for city in self.cities())

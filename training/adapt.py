@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from galm import catalog
-from galm.checkpoint import Checkpoint, write_weights
+from galm.checkpoint import write_weights
 from galm.city import City
 from galm.errors import GalmError
 from galm.llm import LanguagePredictor
@@ -38,7 +38,8 @@ def adapt(city: City, model: str | Path = "ga-llm", vectors: Path | None = None,
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:MOST_QUERIES])
     before = answer(served, city, rows).figures()
 
-    checkpoint = Checkpoint.open(catalog.locate(model))
+    checkpoint = served.checkpoint
+    assert checkpoint is not None
     pupil = checkpoint.model(training_backbone(checkpoint.settings)).train().requires_grad_(False)
     batch = max(1, BATCH_TOKENS // checkpoint.settings.prompt_tokens)
     settings = replace(checkpoint.settings, epochs=1, no_pam_share=0.0, average=0.9, warmup_steps=5)

@@ -131,12 +131,9 @@ def run_export(given: argparse.Namespace) -> None:
 def run_remove(given: argparse.Namespace) -> None:
     from galm.store import Store
 
-    store = Store()
-    before = {city.name for city in store.cities()}
-    store.remove(given.city)
-    for name in before - {city.name for city in store.cities()}:  # as the store spells it
-        for part in adapted_parts().glob(f"*/{part_file(name)}"):
-            part.unlink()
+    name = Store().remove(given.city)
+    for part in adapted_parts().glob(f"*/{part_file(name)}"):
+        part.unlink()
     print(f"Removed {given.city}.")
 
 

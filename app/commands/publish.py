@@ -1,12 +1,13 @@
 """The commands that upload to Hugging Face."""
 
 import argparse
-import re
 from pathlib import Path
+
+from galm.paths import HUB_NAME
 
 
 def repository(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
+    if not HUB_NAME.fullmatch(name):
         raise argparse.ArgumentTypeError("write it as USER/NAME")
     return name
 

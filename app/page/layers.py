@@ -17,7 +17,7 @@ from app.page.scene import Scene, clock
 from app.page.shapes import AREAS, DOTS, LABELS, LINES, Row, dot, label, layer, line
 from galm import geo
 
-# Okabe and Ito's palette, which readers with any kind of colour blindness can tell apart. page.css repeats it.
+# Okabe and Ito's palette, which readers with any kind of colour blindness can tell apart. The page's CSS repeats it.
 SIDES = ([0, 114, 178], [213, 94, 0])
 SIDES_IN_DARK = ([86, 180, 233], [255, 138, 61])
 TRUTH, WEIGHED, ALIKE = [0, 158, 115], [240, 200, 40], [204, 121, 167]
