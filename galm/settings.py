@@ -1,8 +1,9 @@
 """A model's settings: what it is, how it is trained, and how it is asked. docs/training.md lists them."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -22,6 +23,10 @@ REPLACED_BY_GPS_TOKENS = ("distance_to_here", "distance_to_previous", *(f"tile_{
 
 def share(default: float, **options: Any) -> Any:
     return Field(default, ge=0, le=1, **options)
+
+
+def ascending(values: tuple[float, ...]) -> tuple[float, ...]:
+    return tuple(sorted(set(values)))
 
 
 class Group(BaseModel):
@@ -58,12 +63,19 @@ class Architecture(Group):
     # The generative head.
     similar_checkins: NonNegativeInt = 0  # room for LLM4POI's similar trajectories
     geography_as_text: bool = False
+    rescoring: bool = False  # a small head rescores the beam by each place's own tokens
+
+    @property
+    def pointer(self) -> bool:
+        return self.prompt == "compact"
 
     @model_validator(mode="after")
     def _has_room(self) -> Self:
-        text = self.prompt != "compact"
+        text = not self.pointer
         if self.prompt_tokens < (128 if text else 8) or (text and self.depth == 0):
             raise ValueError("a compact prompt needs 8 tokens or more; a text prompt 128, and a depth above 0")
+        if self.rescoring and not text:
+            raise ValueError("only a text prompt has a beam for rescoring")
         return self
 
 
@@ -74,6 +86,7 @@ class Training(Group):
     sequential_epochs: PositiveInt = 2  # in each fold
     alignment_steps: NonNegativeInt = 0  # of each stage
     alignment_batch: PositiveInt = 64
+    digit_codes: bool = False  # align by way of a vector for each digit, which needs far fewer passes of the LLM
 
     epochs: PositiveFloat = 4
     batch: PositiveInt = 64  # examples
@@ -85,6 +98,7 @@ class Training(Group):
     dropout: float = share(0.1)
     average: float = share(0.99)  # the checkpoint is this exponential average of the weights
     keep_quantized: bool = False  # train over NF4 with gradient checkpointing: slower, but a 7B model fits
+    rescoring_epochs: PositiveFloat = 2
     validation_queries: NonNegativeInt = 1500  # for the curve in training.csv
 
     num_targets: PositiveInt = Field(default=16, alias="asks")  # check-ins of a trajectory in one example, at most
@@ -103,6 +117,12 @@ class Inference(Group):
     natural_ending: float = share(0.0)
     # Of the choice among visited places. It keeps their order and their sum, so new places may pass some of them.
     temperature: PositiveFloat = 1.1
+    # With the time open, the pointer is also asked about this many hours later, and weighs each by how likely it is.
+    likely_waits: Annotated[tuple[PositiveFloat, ...], AfterValidator(ascending)] = (0.1, 0.75, 3.0, 9.0, 16.0, 21.0)
+    days_off_floor: float = share(0.1)  # what a regular place keeps on a weekday without any visit; 1 for no such rule
+    # The exponents of the LLM's probability and of the rescoring head's odds. 1 and 0 leave the beam as it is.
+    beam_weight: PositiveFloat = 0.8
+    rescoring_weight: NonNegativeFloat = 0.75
     live_statistics: bool = True  # outside the benchmark, of all earlier check-ins; or else of the training rows
 
 
@@ -181,10 +201,14 @@ _PAPER = _TEXT.changed(
     no_pam_share=0.0,
     keep_quantized=True,
 )
+_GA_LLM = _TEXT.changed(alignment_steps=250, alignment_batch=512)
+_LLM4POI = _TEXT.changed(gcim=False, pam=False, similar_checkins=12)
 PRESETS = {
     "ga-llm": Settings(),
-    "ga-llm-paper": _TEXT.changed(alignment_steps=250, alignment_batch=512),
-    "llm4poi": _TEXT.changed(gcim=False, pam=False, similar_checkins=12),
+    "ga-llm-paper": _GA_LLM.changed(rescoring=True, digit_codes=True, alignment_steps=250, alignment_batch=16),
+    "llm4poi": _LLM4POI.changed(rescoring=True),
+    "ga-llm-as-written": _GA_LLM,
+    "llm4poi-as-written": _LLM4POI,
     "ga-llm-7b": _PAPER,
     "llm4poi-7b": _PAPER.changed(gcim=False, pam=False, similar_checkins=200),
 }

@@ -14,6 +14,7 @@ from training.alignment import align
 from training.evaluation.evaluate import rank_queries
 from training.evaluation.queries import Protocol, select_queries
 from training.examples import plan
+from training.rescoring import add_graph_vectors
 from training.train import training_backbone, tune
 from training.training_city import TrainingCity
 
@@ -49,6 +50,8 @@ def adapt(city: City, model: str | Path = "ga-llm", vectors: Path | None = None,
         prepared = TrainingCity.of(city, learner, Path(cache), vectors)
     align(learner, [prepared], "poi", None)
     tune(learner, [prepared], {}, batch)
+    if settings.architecture.rescoring:
+        add_graph_vectors(prepared.part, city, settings)
 
     part = prepared.part.half().float()  # as it will be stored
     after = rank_queries(LanguagePredictor(served.name, served.model, [part]), queries).figures()

@@ -1,8 +1,13 @@
-"""The two alignment stages: with the LLM frozen, a GPS token must spell its coordinates, and a POI token its id."""
+"""The two alignment stages: with the LLM frozen, a GPS token must spell its coordinates, and a POI token its id.
 
-from collections.abc import Sequence
+In the paper, GCIM and PAM learn that through the LLM, which takes many passes over every POI. With `digit_codes`, the
+passes only find what the LLM reads as each digit in each position. The modules then learn those sums without the LLM.
+A GPS token then spells only the decimals of its coordinates, because a city's places share the whole degrees.
+"""
+
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -10,6 +15,8 @@ from torch import Tensor, nn
 
 from galm import geo
 from galm.data.city import City
+from galm.model.backbone import Backbone
+from galm.model.city_tensors import CityTensors
 from galm.model.model import Model
 from galm.model.text.decoding import spelling_loss
 from galm.model.text.prompt import id_digits
@@ -17,68 +24,96 @@ from training.loop import Schedule, fit
 from training.training_city import TrainingCity
 
 Kind = Literal["gps", "poi"]
-AXIS_DIGITS, PER_DEGREE = 6, 1000  # about 100 m
-CUES = {"gps": " is at ", "poi": " is #"}
-LEARNING_RATE = 2e-3
+KINDS: tuple[Kind, ...] = ("gps", "poi")
+ORIGIN, PER_DEGREE = np.array([90, 180]), 1000  # about 100 m
+AXIS_DIGITS, DECIMALS = 6, 3
+OPENING, CUE = "Place ", "\nPlace "  # a language model expects a repeat here, so it looks back at the token
+LEARNING_RATE, CODE_LEARNING_RATE, COPYING_LEARNING_RATE = 2e-3, 5e-2, 5e-3
+COPYING = {"gps": (4, 128), "poi": (12, 256)}  # steps without the LLM for each one with it, and their batch
 CHECKED_POIS = 128
 
 
-def coordinates(city: City, pois: np.ndarray) -> np.ndarray:
-    """Latitude and longitude as one number: six digits each, made positive."""
-    degrees = city.places[["latitude", "longitude"]].to_numpy()[pois] + [90, 180]
-    return (degrees * PER_DEGREE).round().astype(np.int64) @ [10**AXIS_DIGITS, 1]
+class Coordinates(NamedTuple):
+    """Latitude and longitude as one number: the last `digits` of each, made positive and in thousandths of a degree."""
+
+    city: City
+    digits: int
+
+    @property
+    def whole(self) -> np.ndarray:
+        return ((self.city.places[["latitude", "longitude"]].to_numpy() + ORIGIN) * PER_DEGREE).round().astype(np.int64)
+
+    def numbers(self) -> np.ndarray:
+        return self.whole % 10**self.digits @ [10**self.digits, 1]
+
+    def point(self, number: int) -> geo.Point:
+        """Of all points with these digits, the nearest to the city's centre."""
+        unit = 10**self.digits
+        spelled = np.array(divmod(number, unit))
+        whole = spelled + unit * ((np.median(self.whole, axis=0) - spelled) / unit).round()
+        return geo.Point(*np.clip(whole / PER_DEGREE - ORIGIN, -ORIGIN, ORIGIN).tolist())
 
 
-def point(number: int) -> geo.Point:
-    latitude, longitude = divmod(number, 10**AXIS_DIGITS)
-    return geo.Point(min(90, latitude / PER_DEGREE - 90), min(180, longitude / PER_DEGREE - 180))
+class DigitCodes(nn.Module):
+    """A token as the sum of one vector for each of its digits. The first digit's start as the digits' own words."""
+
+    def __init__(self, backbone: Backbone) -> None:
+        super().__init__()
+        codes = 0.1 * torch.randn(2 * AXIS_DIGITS, 10, backbone.width, device=backbone.device)
+        codes[0] += backbone.embed(backbone.digits) / backbone.word_scale
+        self.codes = nn.Parameter(codes)
+
+    def forward(self, numbers: np.ndarray, digits: int) -> Tensor:
+        positions = np.arange(digits)
+        return self.codes[positions, numbers[:, None] // 10 ** positions[::-1] % 10].sum(1)
 
 
 class Spelling(nn.Module):
-    """The task of one stage. The backbone's first layers alone cannot speak, so they get a probe for the digits."""
+    """The task of a stage. The backbone's first layers alone cannot speak, so they get a probe for the digits."""
 
-    def __init__(self, model: Model, kind: Kind) -> None:
+    def __init__(self, model: Model) -> None:
         super().__init__()
-        self.backbone, self.kind = model.backbone, kind
-        self.run, self.soft_tokens = model.encoder.__call__, model.encoder.soft_tokens
+        self.backbone, self.run, self.soft_tokens = model.backbone, model.encoder.__call__, model.encoder.soft_tokens
+        self.axis_digits = DECIMALS if model.settings.training.digit_codes else AXIS_DIGITS
         whole = (model.settings.architecture.depth or self.backbone.depth) >= self.backbone.depth
         self.probe = None if whole else nn.Linear(self.backbone.width, 10, device=self.backbone.device)
+
+    def targets(self, city: City, tensors: CityTensors, kind: Kind) -> tuple[np.ndarray, int]:
+        """The number that each POI's token must spell, and its length."""
+        if kind == "poi":
+            return tensors.ids, id_digits(tensors)
+        return Coordinates(city, self.axis_digits).numbers(), 2 * self.axis_digits
 
     def logits(self, hidden: Tensor) -> Tensor:
         return self.backbone.digit_logits(hidden) if self.probe is None else self.probe(hidden.float())
 
-    def targets(self, city: TrainingCity, pois: np.ndarray) -> tuple[np.ndarray, int]:
-        """The numbers to spell, and their length."""
-        if self.kind == "gps":
-            return coordinates(city.city, pois), 2 * AXIS_DIGITS
-        return pois, id_digits(city.folds[-1])
-
-    def forward(self, city: TrainingCity, pois: np.ndarray, spelled: Sequence[str]) -> Tensor:
-        """[POIs, length, width]: hidden states for "Place <token> is at ", followed by the digits so far."""
+    def forward(self, soft: Tensor, spelled: Sequence[str]) -> Tensor:
+        """[POIs, length, width]: hidden states for the opening, a token, the cue and the digits so far."""
         backbone = self.backbone
-        opening, cue = backbone.encode("Place"), backbone.encode(CUES[self.kind])
+        opening, cue = backbone.encode(OPENING), backbone.encode(CUE)
         tokens = backbone.embed([[*opening, 0, *cue, *(backbone.digits[int(d)] for d in text)] for text in spelled])
-        soft = self.soft_tokens(city.folds[-1], self.kind, torch.as_tensor(pois, device=backbone.device))
         tokens[:, len(opening)] = soft * backbone.word_scale
         return self.run(tokens).last_hidden_state
 
-    def loss(self, city: TrainingCity, pois: np.ndarray) -> tuple[Tensor, Tensor]:
-        numbers, digits = self.targets(city, pois)
-        hidden = self(city, pois, [f"{number:0{digits}}" for number in numbers])
-        spots = torch.tensor([(i, hidden.shape[1] - digits, n) for i, n in enumerate(numbers)], device=hidden.device)
-        return spelling_loss(hidden, self.logits, spots, digits, None).sum(), hidden.new_tensor(len(pois)).float()
+    def loss(self, soft: Tensor, numbers: np.ndarray, digits: int) -> Tensor:
+        hidden = self(soft, [f"{number:0{digits}}"[:-1] for number in numbers])
+        first = hidden.shape[1] + 1 - digits
+        spots = torch.tensor([(i, first, number) for i, number in enumerate(numbers)], device=hidden.device)
+        return spelling_loss(hidden, self.logits, spots, digits, None).sum()
 
     @torch.no_grad()
-    def achieved(self, city: TrainingCity) -> dict[str, float]:
+    def achieved(self, city: City, tensors: CityTensors, kind: Kind, count: int = CHECKED_POIS) -> dict[str, float]:
         """What the model spells unaided for some of the city's POIs."""
-        pois = np.random.default_rng(0).permutation(city.city.known)[:CHECKED_POIS]
-        (numbers, digits), spelled = self.targets(city, pois), [""] * len(pois)
+        pois = np.random.default_rng(0).permutation(city.known)[:count]
+        soft = self.soft_tokens(tensors, kind, torch.as_tensor(pois, device=tensors.device))
+        (numbers, digits), spelled = self.targets(city, tensors, kind), [""] * len(pois)
         for _ in range(digits):
-            best = self.logits(self(city, pois, spelled)[:, -1]).argmax(-1).tolist()
+            best = self.logits(self(soft, spelled)[:, -1]).argmax(-1).tolist()
             spelled = [f"{text}{digit}" for text, digit in zip(spelled, best, strict=True)]
-        if self.kind == "poi":
-            return {"ids_spelled": float(np.mean(np.array(spelled).astype(int) == numbers))}
-        errors = [geo.distance_km(point(int(text)), city.city.point(p)) for text, p in zip(spelled, pois, strict=True)]
+        if kind == "poi":
+            return {"ids_spelled": float(np.mean(np.array(spelled).astype(int) == numbers[pois]))}
+        point = Coordinates(city, self.axis_digits).point
+        errors = [geo.distance_km(point(int(text)), city.point(p)) for text, p in zip(spelled, pois, strict=True)]
         return {"median_error_km": round(float(np.median(errors)), 2)}
 
 
@@ -89,13 +124,30 @@ def align(model: Model, cities: Sequence[TrainingCity], kind: Kind, progress: Pa
     if model.encoder.llm is None or not modules or not training.alignment_steps:
         return {}
     torch.manual_seed(training.seed)
-    spelling = Spelling(model, kind)
+    spelling, codes = Spelling(model), DigitCodes(model.backbone)
+    wanted = [spelling.targets(city.city, city.folds[-1], kind) for city in cities]
 
-    def loss_at(step: int) -> tuple[Tensor, Tensor]:
-        city, random = cities[step % len(cities)], np.random.default_rng([training.seed, step])
-        return spelling.loss(city, random.integers(city.city.known, size=training.alignment_batch))
+    def run(name: str, trained: list[nn.Module], loss: Callable[..., Tensor], batch: int, schedule: Schedule) -> float:
+        def loss_at(step: int) -> tuple[Tensor, Tensor]:
+            city, (numbers, digits) = cities[step % len(cities)], wanted[step % len(cities)]
+            pois = np.random.default_rng([training.seed, step]).integers(city.city.known, size=batch)
+            soft = model.encoder.soft_tokens(city.folds[-1], kind, torch.as_tensor(pois, device=model.backbone.device))
+            return loss(soft, numbers[pois], digits), soft.new_tensor(batch)
 
-    weights = dict(nn.ModuleList([*modules, spelling]).named_parameters())
-    schedule = Schedule(training.alignment_steps, LEARNING_RATE, training.seed)
-    seconds = fit(f"aligning {kind.upper()} tokens", weights, loss_at, schedule, progress)
-    return {"seconds": round(seconds, 1)} | spelling.achieved(cities[0])
+        weights = dict(nn.ModuleList(trained).named_parameters())
+        return fit(f"{kind.upper()} {name}", weights, loss_at, schedule, progress and progress / f"{kind}-{name}")
+
+    def reading(_: Tensor, numbers: np.ndarray, digits: int) -> Tensor:
+        return spelling.loss(codes(numbers, digits), numbers, digits)
+
+    def copying(soft: Tensor, numbers: np.ndarray, digits: int) -> Tensor:
+        return (soft - codes(numbers, digits).detach()).square().mean(-1).sum()
+
+    steps, batch, seed = training.alignment_steps, training.alignment_batch, training.seed
+    if training.digit_codes:
+        seconds = run("codes", [codes, spelling], reading, batch, Schedule(steps, CODE_LEARNING_RATE, seed))
+        times, batch = COPYING[kind]
+        seconds += run("alignment", [*modules], copying, batch, Schedule(times * steps, COPYING_LEARNING_RATE, seed))
+    else:
+        seconds = run("alignment", [*modules, spelling], spelling.loss, batch, Schedule(steps, LEARNING_RATE, seed))
+    return {"seconds": round(seconds, 1)} | spelling.achieved(cities[0].city, cities[0].folds[-1], kind)

@@ -29,7 +29,7 @@ model.predict(galm.read("visits.csv"), galm.open_city("sample"), at="2024-09-11 
 |---|---|---|
 {cities}
 
-Trained on {hardware}{command}
+Trained on {hardware}{command}{rescoring}
 
 ## Credit
 
@@ -55,12 +55,14 @@ def model_card(settings: Settings, training: dict[str, Any]) -> str:
         backbone=architecture.backbone,
         layers="all layers" if architecture.depth is None else f"the first {architecture.depth} layers",
         reads=reads
-        if architecture.prompt == "compact"
-        else "reads the check-ins as text and writes the next place's id",
+        if architecture.pointer
+        else "reads the check-ins as text and writes the next place's id"
+        + ". A small head then rescores its likeliest ids" * architecture.rescoring,
         cities="\n".join(
             f"| {city['name']}{' (simulated)' * city['simulated']} | {city['check_ins']:,} | {city['until']} |"
             for city in training["cities"]
         ),
         hardware=training["hardware"],
         command=f" with `{training['command']}`." if training["command"] else ".",
+        rescoring=f" The head was trained on {head['hardware']}." if (head := training.get("rescoring")) else "",
     )

@@ -98,7 +98,7 @@ def stretches(asked: Asked, start: int, end: int, settings: Settings, random: np
     for stop in range(end, start, -size):
         first = max(start, stop - size)
         stretch = asked.at(slice(*np.searchsorted(asked.current, [first, stop])))
-        if architecture.prompt != "compact":
+        if not architecture.pointer:
             stretch = stretch.at(np.flatnonzero(stretch.target < end)[-1:])
         elif random.random() ** 2 > USUAL_STRETCH / (stop - first):
             continue

@@ -21,7 +21,7 @@ from galm.model.model import Model
 from galm.paths import CHECKPOINT_FILE, CURVE_FILE
 from galm.predictors.llm import LanguagePredictor, sketch
 from galm.settings import Settings
-from training.alignment import align
+from training.alignment import KINDS, align
 from training.card import model_card
 from training.curve import Curve
 from training.evaluation.evaluate import rank_queries
@@ -30,6 +30,7 @@ from training.examples import batch_size, plan
 from training.folds import Folds
 from training.hardware import hardware
 from training.loop import Schedule, fit
+from training.rescoring import train_rescorer
 from training.training_city import TrainingCity
 from training.vectors import fingerprint
 
@@ -145,10 +146,12 @@ def train(
     prepared = [TrainingCity.of(city, model, cache or progress, vectors.get(city.name)) for city in cities]
     record: dict[str, Any] = {"command": command, "hardware": hardware(), "processes": PartialState().num_processes}
     record["preparation_seconds"] = round(time.monotonic() - started, 1)
-    stages = {kind: align(model, prepared, kind, progress / f"{kind}.safetensors") for kind in ("gps", "poi")}
+    stages = {kind: align(model, prepared, kind, progress) for kind in KINDS}
     record |= {"alignment": stages, "alignment_seconds": sum(stage.get("seconds", 0) for stage in stages.values())}
     size = batch_size(cities, settings)
     record["tuning"] = tune(model, prepared, model.trained(), size, progress / "tuning.safetensors", out / CURVE_FILE)
+    if model.rescorer is not None:
+        record["rescoring"] = train_rescorer(model, cities, [city.part for city in prepared], progress)
 
     if PartialState().is_main_process:
         record["cities"] = sources

@@ -34,6 +34,15 @@ def register(commands: argparse._SubParsersAction) -> None:
     parser.add_argument("--vectors", metavar="FILE", type=Path, nargs="+", help=f"{VECTORS_HELP}; one for each city")
     parser.set_defaults(run=run_train)
 
+    parser = commands.add_parser("rescore", help="give a tuned text model a new rescoring head")
+    parser.add_argument("--model", metavar="M", required=True, help="ga-llm-paper, llm4poi, or a checkpoint")
+    parser.add_argument("--city", metavar="NAME", nargs="+", action="extend", required=True, help="as it was tuned on")
+    parser.add_argument("--out", metavar="DIR", type=Path, required=True)
+    parser.add_argument(
+        "--set", metavar="NAME=VALUE", nargs="+", action="extend", default=[], help="see docs/training.md"
+    )
+    parser.set_defaults(run=run_rescore)
+
     experiments.register(commands)
 
     parser = commands.add_parser("bench", help="time the models through every interface")
@@ -63,14 +72,19 @@ def chosen_settings(given: argparse.Namespace) -> "Settings":
 
     if given.preset not in PRESETS:
         raise GalmError(f"There is no preset {given.preset!r}; there are {', '.join(PRESETS)}.")
-    changes: dict[str, object] = {"backbone": given.backbone} if given.backbone else {}
-    for assignment in given.set:
+    backbone = {"backbone": given.backbone} if given.backbone else {}
+    return PRESETS[given.preset].changed(**backbone | assigned(given.set))
+
+
+def assigned(assignments: list[str]) -> dict[str, object]:
+    changes: dict[str, object] = {}
+    for assignment in assignments:
         name, _, text = assignment.partition("=")
-        if name == "without_features":
+        if name in ("without_features", "likely_waits"):
             changes[name] = tuple(filter(None, text.split(",")))
         else:
             changes[name] = None if text.lower() == "null" else text
-    return PRESETS[given.preset].changed(**changes)
+    return changes
 
 
 def run_train(given: argparse.Namespace) -> None:
@@ -85,6 +99,19 @@ def run_train(given: argparse.Namespace) -> None:
     command += ["--backbone", given.backbone] * bool(given.backbone) + ["--set", *given.set] * bool(given.set)
     vectors = {city.name: path for city, path in zip(cities, given.vectors or [], strict=False)}
     train(cities, settings, given.out, shlex.join([*command, "--out", given.out.name]), vectors)
+    print(f"Trained. Try: galm evaluate --city {shlex.quote(cities[0].name)} --split val --model {given.out}")
+
+
+def run_rescore(given: argparse.Namespace) -> None:
+    from galm import catalog
+    from galm.store import open_city
+    from training.rescoring import rescore
+
+    cities = [open_city(name) for name in dict.fromkeys(given.city)]
+    tuned = getattr(catalog.load(given.model), "checkpoint", None)
+    if tuned is None:
+        raise GalmError(f"{given.model} has no checkpoint, and so no beam to rescore.")
+    rescore(tuned, cities, given.out, assigned(given.set))
     print(f"Trained. Try: galm evaluate --city {shlex.quote(cities[0].name)} --split val --model {given.out}")
 
 

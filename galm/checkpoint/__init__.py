@@ -3,6 +3,7 @@
 checkpoint.json        format version, settings, and how it was trained
 adapter.safetensors    LoRA
 modules.safetensors    GCIM and the head
+rescorer.safetensors   a text model's rescoring head, if it has one
 cities/*.safetensors   one part a city: its POIs as hashes, and their vectors and PAM
 """
 
@@ -13,7 +14,9 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from galm.checkpoint.migrations import PART_WEIGHTS, SHARED_WEIGHTS, renamed, settings_of_format_1
+from torch import nn
+
+from galm.checkpoint.migrations import PART_WEIGHTS, SHARED_WEIGHTS, renamed, stored_settings
 from galm.checkpoint.weights import copy_weights, read_weights, write_weights
 from galm.errors import GalmError
 from galm.files import write_whole
@@ -23,14 +26,31 @@ from galm.model.model import Model
 from galm.paths import CHECKPOINT_FILE, adapted_parts, part_file
 from galm.settings import Settings
 
-FORMAT = 2
+FORMAT = 3
+TUNED_FILES = ("adapter.safetensors", "modules.safetensors")
 
 
-def save_checkpoint(folder: Path, model: Model, parts: Mapping[str, CityPart], training: dict[str, Any]) -> None:
-    """The JSON goes last, so a folder that has it is complete."""
-    weights = model.trained()
-    write_weights(folder / "adapter.safetensors", {name: w for name, w in weights.items() if "lora_" in name})
-    write_weights(folder / "modules.safetensors", {name: w for name, w in weights.items() if "lora_" not in name})
+def weight_files(model: Model) -> dict[str, dict[str, nn.Parameter]]:
+    """The shared weights, by the file that holds them."""
+    files: dict[str, dict[str, nn.Parameter]] = {name: {} for name in TUNED_FILES}
+    for name, weight in model.trained().items():
+        file = "adapter" if "lora_" in name else "rescorer" if name.startswith("rescorer.") else "modules"
+        files.setdefault(f"{file}.safetensors", {})[name] = weight
+    return files
+
+
+def save_checkpoint(
+    folder: Path, model: Model, parts: Mapping[str, CityPart], training: dict[str, Any], tuned: Path | None = None
+) -> None:
+    """The JSON goes last, so a folder that has it is complete.
+
+    The tuned weights of the checkpoint `tuned` are copied byte for byte, so that parts adapted for it still fit.
+    """
+    for name, weights in weight_files(model).items():
+        if tuned and name in TUNED_FILES:
+            write_whole(folder / name, (tuned / name).read_bytes())
+        else:
+            write_weights(folder / name, weights)
     for city, part in parts.items():
         write_weights(folder / "cities" / part_file(city), part.state_dict())
     record = {
@@ -57,7 +77,7 @@ class Checkpoint:
             record = json.loads((folder / CHECKPOINT_FILE).read_bytes())
             if record["format"] > FORMAT:
                 raise GalmError(f"{folder} has checkpoint format {record['format']}; upgrade galm to open it.")
-            settings = (settings_of_format_1 if record["format"] == 1 else Settings.parse)(record["settings"])
+            settings = stored_settings(record["settings"], record["format"])
             return cls(folder, settings, record["backbone_fingerprint"], record["parts"], record["training"])
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise GalmError(f"{folder / CHECKPOINT_FILE} is missing or damaged. ({error})") from error
@@ -71,7 +91,7 @@ class Checkpoint:
         if backbone.fingerprint != self.backbone_fingerprint:
             raise GalmError(f"{self.folder} was trained for another backbone than the {backbone.name} that is loaded.")
         model = Model(self.settings, backbone)
-        stored = read_weights(self.folder / "adapter.safetensors") | read_weights(self.folder / "modules.safetensors")
+        stored = {name: w for file in weight_files(model) for name, w in read_weights(self.folder / file).items()}
         complaint = f"The weights in {self.folder} do not fit its settings."
         copy_weights(renamed(stored, SHARED_WEIGHTS), model.trained(), complaint)
         return model.eval()
@@ -82,6 +102,8 @@ def read_part(path: Path, model: Model) -> CityPart:
     if "keys" not in stored:
         raise GalmError(complaint)
     part = model.new_part(stored["keys"], stored.get("pam.vectors"))
+    if "graph_vectors" in stored:
+        part.graph_vectors = stored["graph_vectors"].to(model.backbone.device)
     if part.poi_query is None:  # format 1 stored one for the generative head too, which never read it
         stored = {name: weight for name, weight in stored.items() if not name.startswith("poi_query.")}
     copy_weights(stored, part.state_dict(), complaint)

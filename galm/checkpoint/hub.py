@@ -13,6 +13,7 @@ FILES = [
     CURVE_FILE,
     "adapter.safetensors",
     "modules.safetensors",
+    "rescorer.safetensors",
     "cities/*.safetensors",
 ]
 

@@ -1,4 +1,4 @@
-"""Reading format 1: its flat settings, and its names of weights. The files themselves are never changed."""
+"""Reading formats 1 and 2: their settings, and format 1's names of weights. The files themselves are never changed."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,6 +6,9 @@ from typing import Any
 from torch import Tensor
 
 from galm.settings import Settings
+
+# What neither format had a setting for.
+PLAIN_ANSWERS: dict[str, Any] = {"likely_waits": (), "days_off_floor": 1.0}
 
 # What format 1 had no setting for.
 EVERY_MODEL = {
@@ -46,6 +49,11 @@ SHARED_WEIGHTS = {
     "pointer.discover.": "head.explore.mlp.",
 }
 PART_WEIGHTS = {"vectors": "pam.vectors", "project.": "pam.project.", "tokens": "pam.tokens", "seek.": "poi_query."}
+
+
+def stored_settings(stored: dict[str, Any], version: int) -> Settings:
+    settings = settings_of_format_1(stored) if version == 1 else Settings.parse(stored)
+    return settings.changed(**PLAIN_ANSWERS) if version < 3 else settings
 
 
 def settings_of_format_1(flat: dict[str, Any]) -> Settings:

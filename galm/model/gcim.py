@@ -6,6 +6,7 @@ equation gives Fourier features of (x, y). Their dot product falls with distance
 """
 
 import math
+from functools import cache
 
 import torch
 from torch import Tensor, nn
@@ -32,18 +33,13 @@ class GCIM(nn.Module):
             *(nn.TransformerEncoderLayer(width, 1, 2 * width, dropout=0.0, batch_first=True) for _ in range(2))
         )
         self.has_fourier, self.bit_planes = architecture.fourier, architecture.fourier and architecture.bit_planes
-        if self.bit_planes:
-            self.register_buffer("frequencies", place_value_weights(), persistent=False)
-        elif self.has_fourier:
+        if self.has_fourier and not self.bit_planes:
             self.frequencies = nn.Parameter(torch.randn(FREQUENCIES, LEVEL) / GAMMA)
         self.project = nn.Linear(width + 2 * FREQUENCIES * self.has_fourier, token_width)
 
     def fourier(self, tiles: Tensor) -> Tensor:
         """Equation 3 before its scaling: [POIs] quadkeys as base-4 integers -> [POIs, 2 * FREQUENCIES]."""
-        digits = prefixes(tiles) % 4
-        inputs = torch.cat([digits & 1, digits >> 1], -1) if self.bit_planes else digits
-        angles = (inputs.to(self.frequencies.dtype) @ self.frequencies.T).remainder(2 * math.pi).float()
-        return torch.cat([angles.cos(), angles.sin()], -1)
+        return bit_plane_features(tiles) if self.bit_planes else waves(prefixes(tiles) % 4, self.frequencies)
 
     def forward(self, tiles: Tensor) -> Tensor:
         """[POIs] quadkeys -> [POIs, token width]."""
@@ -61,10 +57,21 @@ def prefixes(tiles: Tensor) -> Tensor:
     return tiles[:, None] >> 2 * torch.arange(LEVEL - 1, -1, -1, device=tiles.device)
 
 
-def place_value_weights() -> Tensor:
+def waves(inputs: Tensor, frequencies: Tensor) -> Tensor:
+    angles = (inputs.to(frequencies.dtype) @ frequencies.T).remainder(2 * math.pi).float()
+    return torch.cat([angles.cos(), angles.sin()], -1)
+
+
+def bit_plane_features(tiles: Tensor) -> Tensor:
+    digits = prefixes(tiles) % 4
+    return waves(torch.cat([digits & 1, digits >> 1], -1), place_value_weights(tiles.device))
+
+
+@cache
+def place_value_weights(device: torch.device) -> Tensor:
     """[FREQUENCIES, 2 * LEVEL], finest scale first. Angles reach a million radians, which needs float64."""
     step = torch.arange(FREQUENCIES, dtype=torch.float64)
     scales_km = FINEST_KM * (COARSEST_KM / FINEST_KM) ** (step / (FREQUENCIES - 1))
     directions = torch.stack([(GOLDEN_ANGLE * step).cos(), (GOLDEN_ANGLE * step).sin()], -1)
     bit_km = 2 * math.pi * EARTH_RADIUS_KM * 0.5 ** torch.arange(1, LEVEL + 1, dtype=torch.float64)
-    return ((directions / scales_km[:, None])[..., None] * bit_km).flatten(1)
+    return ((directions / scales_km[:, None])[..., None] * bit_km).flatten(1).to(device)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -13,14 +14,9 @@ from galm.model.city_tensors import CityTensors
 from galm.model.encoder import Encoder
 from galm.model.pam import PAM
 from galm.model.pointer.head import PointerHead
+from galm.model.rescorer import Rescorer
 from galm.model.text.head import GenerativeHead
 from galm.settings import Settings
-
-HEADS: dict[str, type[PointerHead | GenerativeHead]] = {
-    "compact": PointerHead,
-    "terse": GenerativeHead,
-    "full": GenerativeHead,
-}
 
 
 class Model(nn.Module):
@@ -30,7 +26,10 @@ class Model(nn.Module):
         super().__init__()
         self.settings, self.backbone = settings, backbone
         self.encoder = Encoder(settings.architecture, backbone)
-        self.head = HEADS[settings.architecture.prompt](settings, backbone).to(backbone.device)
+        self.head: PointerHead | GenerativeHead = (PointerHead if settings.architecture.pointer else GenerativeHead)(
+            settings, backbone
+        ).to(backbone.device)
+        self.rescorer = Rescorer(settings).to(backbone.device) if settings.architecture.rescoring else None
 
     def trained(self) -> dict[str, nn.Parameter]:
         """Every weight that is not the backbone's."""
@@ -51,4 +50,10 @@ class Model(nn.Module):
     @torch.inference_mode()
     def rank(self, city: CityTensors, queries: Sequence[Query], candidates: int, top: int) -> list[Ranking]:
         """Rank the POIs numbered below `candidates`, or at least the best `top` of them."""
-        return self.head.rank(self.encoder, city, queries, candidates, top)
+        rankings = self.head.rank(self.encoder, city, queries, candidates, top)
+        if self.rescorer is None:
+            return rankings
+        table = self.rescorer.rescore(city, queries, np.stack([ranking.probabilities for ranking in rankings]))
+        for query, ranking, row in zip(queries, rankings, table, strict=True):
+            ranking.probabilities = row if query.allowed is None else row * query.allowed
+        return rankings

@@ -36,7 +36,7 @@ class LanguagePredictor(Predictor):
         backbone, architecture = model.backbone, model.settings.architecture
         depth = backbone.depth if architecture.depth is None else min(architecture.depth, backbone.depth)
         self.facts = Facts(backbone.name, depth, backbone.depth, backbone.precision, backbone.device.type)
-        self.fast = architecture.prompt == "compact"
+        self.fast = architecture.pointer
         self.predicts_time = self.fast and architecture.open_time
         self.batch_size = POINTER_BATCH if self.fast else 1
         if backbone.device.type == "cuda":

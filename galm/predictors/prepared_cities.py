@@ -23,7 +23,7 @@ class PreparedCities:
     def __init__(self, model: Model, parts: Sequence[CityPart]) -> None:
         self.model, self.parts = model, parts
         self.kept: WeakKeyDictionary[City, dict[Hashable, Any]] = WeakKeyDictionary()
-        self.reads_statistics = model.settings.architecture.prompt == "compact"
+        self.reads_statistics = model.settings.architecture.pointer
 
     def _once(self, city: City, name: str, make: Callable[[], Any]) -> Any:
         kept = self.kept.setdefault(city, {})

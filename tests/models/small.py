@@ -15,7 +15,7 @@ FIXTURES = Path(__file__).parent / "fixtures"
 CHANGES = {"depth": 1, "folds": 2, "epochs": 1, "batch": 16, "validation_queries": 0}
 QUICK = Settings().changed(**CHANGES, warmup_steps=2)
 QUICK_TEXT = {"depth": 1, "prompt_tokens": 160, "folds": 2, "alignment_steps": 2, "epochs": 0.05, "batch": 4}
-QUICK_TEXT |= {"sequential_epochs": 1, "alignment_batch": 8, "validation_queries": 0}
+QUICK_TEXT |= {"sequential_epochs": 1, "alignment_batch": 8, "validation_queries": 0, "rescoring_epochs": 0.1}
 QUICK_FLAGS = ["--set", *(f"{name}={value}" for name, value in CHANGES.items())]
 GALM = [sys.executable, "-m", "app.cli"]
 

@@ -19,6 +19,8 @@ from galm.settings import NAMES, PRESETS, Settings
 from tests.models.small import FIXTURES, galm, some_queries
 
 LLMS = [name for name in catalog.SHIPPED if name != "habit"]
+UNSHARED = {"alignment_steps", "alignment_batch", "digit_codes", "validation_queries"}  # see docs/training.md
+WEIGHTS = {"beam_weight", "rescoring_weight"}
 
 
 @pytest.fixture
@@ -36,9 +38,9 @@ def edit(folder, change):
 def test_a_shipped_checkpoint_is_its_preset_in_small_files_without_pickles(name):
     settings, preset = Checkpoint.open(CHECKPOINTS / name).settings, PRESETS[name]
     assert settings.architecture == preset.architecture
-    assert settings.training == preset.training.model_copy(
-        update={"validation_queries": settings.training.validation_queries}
-    )
+    assert settings.training.model_dump(exclude=UNSHARED) == preset.training.model_dump(exclude=UNSHARED)
+    assert settings.inference == preset.inference or not settings.architecture.pointer
+    assert settings.inference.model_dump(include=WEIGHTS) == preset.inference.model_dump(include=WEIGHTS)
     files = [path for path in (CHECKPOINTS / name).rglob("*") if path.is_file()]
     assert {path.suffix for path in files} <= {".csv", ".json", ".md", ".safetensors"}
     assert max(path.stat().st_size for path in files) < 10**7
@@ -53,6 +55,8 @@ def test_the_text_models_had_the_same_data_and_budget():
     assert first.settings.architecture.prompt_tokens == second.settings.architecture.prompt_tokens
     for key in ("steps", "examples"):
         assert first.training["tuning"][key] == second.training["tuning"][key]
+    for key in ("steps", "questions"):
+        assert first.training["rescoring"][key] == second.training["rescoring"][key]
     assert first.training["cities"] == second.training["cities"]
 
 

@@ -18,7 +18,7 @@ from galm.predictors.llm import LanguagePredictor
 from galm.store import open_city
 from tests.models.small import FIXTURES
 
-FOLDERS = {path.name: path for path in [*CHECKPOINTS.iterdir(), FIXTURES / "format-1"]}
+FOLDERS = {path.name: path for path in [*CHECKPOINTS.iterdir(), *FIXTURES.glob("format-*")]}
 ROWS = [13_700, 14_100, 14_450, 14_900]
 
 
@@ -33,7 +33,9 @@ def rankings(name, city):
     predictor = LanguagePredictor.of(name, checkpoint, exact_backbone(checkpoint.settings.architecture.backbone))
     queries = [city.query(row)._replace(ends_trajectory=True) for row in ROWS]
     queries += [queries[2]._replace(at=int(queries[2].times[-1]) + wait) for wait in (60, 200_000)]
-    if checkpoint.settings.architecture.prompt != "compact":
+    if predictor.predicts_time:
+        queries.append(queries[0]._replace(at=None))
+    if not checkpoint.settings.architecture.pointer:
         queries = [query.latest(8) for query in queries[:2]]
     return predictor.rank_batch(city, queries, benchmark=True)
 

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from app.cli import main
-from galm import catalog
+from galm import catalog, geo
 from galm.checkpoint import Checkpoint, save_checkpoint
 from galm.checkpoint.weights import read_weights
 from galm.data.checkins import COLUMNS
@@ -22,7 +22,7 @@ from galm.predictors.llm import LanguagePredictor
 from galm.settings import PRESETS
 from galm.store import Store
 from tests.models.small import GALM, QUICK, QUICK_FLAGS, QUICK_TEXT, ROOT, some_queries
-from training import loop
+from training import alignment, loop
 from training.adapt import adapt
 from training.alignment import align
 from training.evaluation.evaluate import evaluate
@@ -76,6 +76,20 @@ def test_a_short_run_lowers_the_loss_moves_every_module_and_is_saved_whole(setti
     expected = LanguagePredictor("live", model, [city.part]).rank(village, query)
     assert loaded.cities.part(village) is not None
     assert loaded.rank(village, query).probabilities == pytest.approx(expected.probabilities, abs=5e-3)
+
+
+def test_digit_codes_teach_a_poi_token_to_spell_its_id(village, tmp_path, monkeypatch):
+    monkeypatch.setitem(alignment.COPYING, "poi", (4, 64))
+    model = fresh_model(QUICK.changed(alignment_steps=60, alignment_batch=16, digit_codes=True))
+    assert align(model, [TrainingCity.of(village, model, tmp_path)], "poi", None)["ids_spelled"] > 10 / village.known
+
+
+@pytest.mark.parametrize("digits", [alignment.DECIMALS, alignment.AXIS_DIGITS])
+def test_rightly_spelled_coordinates_are_within_100_m(village, digits):
+    coordinates = alignment.Coordinates(village, digits)
+    assert village.places["longitude"].min() < -74 < village.places["longitude"].max()
+    for poi, number in enumerate(coordinates.numbers().tolist()):
+        assert geo.distance_km(coordinates.point(number), village.point(poi)) < 0.1
 
 
 def test_the_curve_ends_on_the_checkpoints_figures_and_changes_no_weight(village, trained, tmp_path):

@@ -10,13 +10,13 @@ from galm.model.backbone import Backbone
 from galm.paths import CHECKPOINT_FILE, CHECKPOINTS
 from galm.predictors.base import Predictor
 from galm.predictors.llm import LanguagePredictor
-from training.experiments.runs import RUNS
+from training.experiments.runs import AS_WRITTEN, RUNS
 from training.models import load_model
 from training.shuffled_tokens import with_shuffled_tokens
 
 FP32 = "ga-llm-fp32"  # the shipped weights over the unquantised backbone
 SHUFFLED = {"ga-llm-shuffled-gps": "gps", "ga-llm-shuffled-poi": "poi"}  # each place has another place's token
-VARIANTS = dict.fromkeys([FP32, *SHUFFLED], "ga-llm")
+VARIANTS = dict.fromkeys([FP32, *SHUFFLED], "ga-llm") | AS_WRITTEN
 
 
 class Version(NamedTuple):
@@ -39,6 +39,9 @@ def load_shipped(model: str) -> Predictor:
     if model == FP32:
         return LanguagePredictor.of(model, checkpoint, Backbone(backbone, "fp32"))
     intact = LanguagePredictor.of(model, checkpoint, catalog.shared_backbone(backbone))
+    if model in AS_WRITTEN:
+        intact.model.rescorer = None
+        return intact
     return with_shuffled_tokens(intact, SHUFFLED[model])
 
 

@@ -7,6 +7,7 @@ from galm.settings import PRESETS, Settings
 CITIES = {"nyc": "New York", "tky": "Tokyo", "ca": "California"}  # those that the shipped ga-llm is trained on
 LEFT_OUT = "tky"
 TEXT_MODELS = ("llm4poi", "ga-llm-paper")
+AS_WRITTEN = {"llm4poi-as-written": "llm4poi", "ga-llm-as-written": "ga-llm-paper"}  # without their rescoring heads
 LLMS = (*TEXT_MODELS, "ga-llm")
 VALIDATION: dict[str, Any] = {"split": "val", "targets": "steps"}  # five times the queries of `last`
 SEEDS = (0, 1, 2)
@@ -23,6 +24,7 @@ class Run(NamedTuple):
 
 
 SHORT = {"prompt_tokens": 384, "epochs": 0.4, "alignment_steps": 60, "alignment_batch": 64}  # every text ablation
+ALIGNMENT_ALONE = {"epochs": 1e-6, "batch": 1, "rescoring": False, "validation_queries": 0}  # then one step of tuning
 
 CHANGES: dict[str, dict[str, Any]] = {
     "full": {},
@@ -35,13 +37,14 @@ CHANGES: dict[str, dict[str, Any]] = {
 POINTER_ABLATIONS = CHANGES | {"no LLM": {"depth": 0}}
 del POINTER_ABLATIONS["no alignment stages"]  # the pointer has none
 TEXT_ABLATIONS: dict[str, tuple[str, dict[str, Any]]] = {
-    **{label: ("ga-llm-paper", changes) for label, changes in CHANGES.items()},
-    "geography as text": ("ga-llm-paper", {"gcim": False, "pam": False, "geography_as_text": True}),
-    "LLM4POI": ("llm4poi", {"similar_checkins": 6}),
-    "LLM4POI without similarity": ("llm4poi", {"similar_checkins": 0}),
+    **{label: ("ga-llm-as-written", changes) for label, changes in CHANGES.items()},
+    "geography as text": ("ga-llm-as-written", {"gcim": False, "pam": False, "geography_as_text": True}),
+    "LLM4POI": ("llm4poi-as-written", {"similar_checkins": 6}),
+    "LLM4POI without similarity": ("llm4poi-as-written", {"similar_checkins": 0}),
 }
 SMALL = {"memory": 64, "vote_width": 32, "repeat_width": 64, "folds": 8, "muon": False}  # a minute a run on a CPU
-TOKEN_STUDY = SMALL | {"hand_made_features": False, "epochs": 0.5, "temperature": 1.0, "validation_queries": 0}
+TOKEN_STUDY: dict[str, Any] = SMALL | {"hand_made_features": False, "epochs": 0.5, "validation_queries": 0}
+TOKEN_STUDY |= {"temperature": 1.0, "likely_waits": (), "days_off_floor": 1.0}  # nothing that was chosen for ga-llm
 TOKEN_VARIANTS: dict[str, dict[str, Any]] = {
     "neither": {"gcim": False, "pam": False},
     "GCIM on digits": {"bit_planes": False, "pam": False},
@@ -68,6 +71,7 @@ def trained_on(city: str) -> str:
 
 RUNS = {
     "no-llm": Run(tuple(CITIES), "ga-llm", {"depth": 0}),
+    "alignment": Run(("nyc",), "ga-llm-paper", ALIGNMENT_ALONE),
     "left-out": Run(tuple(city for city in CITIES if city != LEFT_OUT), "ga-llm", {}),
     **{trained_on(city): Run((city,), "ga-llm", {"pam": False}) for city in CITIES},
     **{ablation("pointer", label): Run(("nyc",), "ga-llm", changes) for label, changes in POINTER_ABLATIONS.items()},

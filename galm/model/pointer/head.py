@@ -7,6 +7,8 @@ place, and the gate weighs the two. docs/architecture.md has the equations.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +25,7 @@ from galm.model.city_tensors import CityTensors
 from galm.model.encoder import Encoder
 from galm.model.pointer.candidate_features import BASIC, CANDIDATE_FEATURES, GROUP_VOTES, Candidates, CandidateTables
 from galm.model.pointer.context import ContextEncoder
+from galm.model.pointer.days_off import days_off_factors
 from galm.model.pointer.explore import IMPOSSIBLE, ExploreDecoder
 from galm.model.pointer.features import Features
 from galm.model.pointer.gate import Gate
@@ -35,7 +38,7 @@ from galm.model.pointer.repeat import RepeatDecoder
 from galm.model.pointer.token_scores import TokenScores
 from galm.model.pointer.visit_features import VISIT_FEATURES, Pairs
 from galm.model.pointer.votes import POINTER, VisitVotes, Votes
-from galm.model.pointer.when import BINS, WhenDecoder, median_and_interval, wait_bin
+from galm.model.pointer.when import BINS, WhenDecoder, at_likely_times, median_and_interval, shares, wait_bin
 from galm.settings import Settings
 
 WHEN_WEIGHT = 0.5  # of the time's loss beside the place's
@@ -131,38 +134,48 @@ class PointerHead(nn.Module):
 
         tempered = (readout.log_repeat / self.settings.inference.temperature).exp()
         scale = total(readout.log_repeat.exp(), question, len(table)) / total(tempered, question, len(table))
-        table[question, poi] = tempered * scale[question] * (poi < candidates)
+        days_off = days_off_factors(readout.pairs, self.settings.inference.days_off_floor)
+        table[question, poi] = tempered * scale[question] * days_off * (poi < candidates)
         return table / table.sum(-1, keepdim=True)
 
     def rank(
         self, encoder: Encoder, city: CityTensors, queries: Sequence[Query], candidates: int, top: int
     ) -> list[Ranking]:
-        examples, inference = self.as_examples(queries), self.settings.inference
-        histories = Histories(city, examples)
-        ending = [inference.benchmark_ending if q.ends_trajectory else inference.natural_ending for q in queries]
-        readout = self(encoder, histories, torch.tensor(ending, device=city.device))
+        """A query with an open time is also put for some likely times, and the answers are mixed."""
+        inference, device = self.settings.inference, city.device
+        asked = [[query, *at_likely_times(query, inference.likely_waits)] for query in queries]
+        statistics = [known for own, known in zip(asked, cycle(city.statistics)) for _ in own]
+        examples = self.as_examples([query for own in asked for query in own])
+        histories = Histories(replace(city, statistics=statistics), examples)
+        ends = torch.tensor([query.ends_trajectory for own in asked for query in own], device=device)
+        readout = self(encoder, histories, torch.where(ends, inference.benchmark_ending, inference.natural_ending))
         pairs, votes, table = readout.pairs, readout.votes, self.probabilities(readout, candidates)
 
         per_vote = table[pairs.visited_question, pairs.visited_poi] / votes.sums[:, POINTER]
-        visit_weights = (pick(per_vote, pairs.visited) * votes.of_visits[:, POINTER]).cpu().numpy()
-        ends = np.cumsum([question.length for question in histories.questions])
+        per_visit = (pick(per_vote, pairs.visited) * votes.of_visits[:, POINTER]).cpu().numpy()
+        visit_weights = np.split(per_visit, np.cumsum([question.length for question in histories.questions]))
         sizes = np.repeat(readout.prompt_sizes, [len(example.questions) for example in examples]).tolist()
-        rankings = [
-            Ranking(
-                row,
+        waits = None
+        if self.when is not None and histories.open_time.any():
+            waits = self.when(pairs, readout.context, votes).exp().cpu().numpy()
+
+        rankings, first, probabilities = [], 0, table.cpu().numpy()
+        for query, own in zip(queries, asked, strict=True):
+            mix, when, rows, size = np.ones(1, np.float32), None, slice(first, first + len(own)), sizes[first]
+            if waits is not None and query.at is None:
+                mix = shares(waits[first], inference.likely_waits)
+                when = median_and_interval(int(query.times[-1]), waits[first])
+            weights = mix @ np.stack(visit_weights[rows])
+            ranking = Ranking(
+                mix @ probabilities[rows],
                 [Piece(OPENING), *[Piece("", "checkin")] * size],
                 len(self.prompt.opening) + size,
                 np.pad(weights, (len(query.pois) - len(weights), 0)),
                 shown=query.pois[-size:].tolist(),
+                when=when,
             )
-            for query, row, weights, size in zip(
-                queries, table.cpu().numpy(), np.split(visit_weights, ends[:-1]), sizes, strict=True
-            )
-        ]
-        if self.when is not None and histories.open_time.any():
-            waits = self.when(pairs, readout.context, votes).exp().cpu().numpy()
-            for query, ranking, bins in zip(queries, rankings, waits, strict=True):
-                ranking.when = median_and_interval(int(query.times[-1]), bins) if query.at is None else None
+            rankings.append(ranking)
+            first = rows.stop
         return rankings
 
     def as_examples(self, queries: Sequence[Query]) -> list[Example]:

@@ -1,11 +1,14 @@
 """When the next check-in comes, if it comes within a day: a distribution over bins of the wait."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from galm.data.checkins import DAY, TRAJECTORY_GAP
 from galm.data.clock import HOUR
+from galm.data.query import Query
 from galm.data.ranking import When
 from galm.model.pointer.layers import CONTEXT
 from galm.model.pointer.ragged import total
@@ -41,3 +44,15 @@ class WhenDecoder(nn.Module):
 def median_and_interval(now: int, probabilities: np.ndarray) -> When:
     waits = np.interp(QUANTILES, np.append(0, probabilities.cumsum()), EDGES)
     return When(*(now + round(wait) for wait in waits))
+
+
+def at_likely_times(query: Query, waits: Sequence[float]) -> list[Query]:
+    """A query with an open time, put for each of `waits` hours after its last check-in. Nothing for any other."""
+    return [query._replace(at=int(query.times[-1] + wait * HOUR)) for wait in waits if query.at is None]
+
+
+def shares(probabilities: np.ndarray, waits: Sequence[float]) -> np.ndarray:
+    """[1 + waits]: half for the open question's answer, and half for those after `waits`, by how likely each is."""
+    middles = (EDGES[:-1] + EDGES[1:]) / 2 / HOUR
+    weights = np.array([1, *(probabilities @ np.interp(middles, waits, one) for one in np.eye(len(waits)))], np.float32)
+    return weights / weights.sum()

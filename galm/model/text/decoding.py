@@ -39,10 +39,25 @@ def spelling_loss(
     return -log_digits.gather(-1, (number // 10**left % 10)[..., None]).sum((1, 2))
 
 
+def best(scores: Tensor, count: int) -> Tensor:
+    """A mask of each row's `count` highest log-probabilities, without the impossible ones."""
+    top = scores.topk(min(count, scores.shape[1]))
+    return torch.zeros_like(scores, dtype=torch.bool).scatter(1, top.indices, top.values > IMPOSSIBLE / 2)
+
+
 def beam_search(
-    encoder: Encoder, prompts: Tensor, lengths: Tensor, digits: int, ids: Tensor, wanted: list[Tensor], beams: int
+    encoder: Encoder,
+    prompts: Tensor,
+    lengths: Tensor,
+    digits: int,
+    ids: Tensor,
+    wanted: list[Tensor],
+    beams: int,
+    others: int = 0,
 ) -> tuple[Tensor, Tensor]:
     """The likeliest of each prompt's `wanted` ids [prompts, beams], and their probabilities among all `ids`.
+
+    The `others` likeliest of all ids are found too, wanted or not.
 
     All beams share one prefill and one cache: each new digit is appended to the same sequence, under a mask that
     shows it only the prompt and its own prefix. A beam that is left over has probability 0.
@@ -57,8 +72,10 @@ def beam_search(
     for left in reversed(range(digits)):
         extended = scores[..., None] + next_digits(backbone.digit_logits(hidden), prefixes, left, ids)
         useful = torch.stack([continuations(own, left, goal) for own, goal in zip(prefixes, wanted, strict=True)])
-        width = max(1, min(beams, int(useful.sum((1, 2)).max())))
-        scores, chosen = extended.masked_fill(~useful, IMPOSSIBLE).flatten(1).topk(width)
+        extended = extended.flatten(1)
+        kept = best(extended.masked_fill(~useful.flatten(1), IMPOSSIBLE), beams) | best(extended, others)
+        width = max(1, int(kept.sum(1).max()))
+        scores, chosen = extended.masked_fill(~kept, IMPOSSIBLE).topk(width)
         parent, digit = chosen // 10, chosen % 10
         prefixes = prefixes[each, parent] * 10 + digit
         if left:

@@ -85,7 +85,8 @@ class GenerativeHead(nn.Module):
         wanted = [ids if query.allowed is None else ids[query.allowed[:candidates]] for query in queries]
         every, *each = (torch.as_tensor(np.sort(numbers), device=city.device) for numbers in (ids, *wanted))
         beams, digits = min(max(top, FEWEST_BEAMS), MOST_BEAMS), id_digits(city)
-        found, probabilities = beam_search(encoder, prompts, lengths, digits, every, each, beams)
+        rescored = FEWEST_BEAMS * self.architecture.rescoring
+        found, probabilities = beam_search(encoder, prompts, lengths, digits, every, each, beams, rescored)
         by_id = probabilities.new_zeros(len(queries), 10**digits).scatter_add(1, found, probabilities).cpu().numpy()
         return [
             Ranking(row, text.pieces, len(text.tokens), retrieved=similar, shown=[poi for _, poi in text.ids])

@@ -1,6 +1,6 @@
 """Every study by name. Its place here is the number of its result file."""
 
-from training.experiments.studies import ablations, benchmark, breakdowns, questions, tokens
+from training.experiments.studies import ablations, alignment, benchmark, breakdowns, questions, tokens
 
 STUDIES = {
     "main": benchmark.MAIN,
@@ -21,4 +21,5 @@ STUDIES = {
     "shuffled-tokens": tokens.SHUFFLING,
     "tokens": tokens.TOKENS,
     "text-validation": benchmark.TEXT_VALIDATION,
+    "alignment": alignment.ALIGNMENT,
 }

@@ -36,8 +36,8 @@ def text_variant(workspace: Workspace, label: str) -> Measurement:
 TEXT = Study(
     "Ablations of the text models",
     f"New York test. Every row has full depth and the same reduced budget: prompts of {SHORT['prompt_tokens']} "
-    f"tokens, {SHORT['epochs']} epochs, one seed. The first six vary `ga-llm-paper`; the last three have no "
-    "soft tokens. The paper's new-token row has no GCIM either.",
+    f"tokens, {SHORT['epochs']} epochs, one seed, no rescoring head. The first six vary "
+    "`ga-llm-as-written`; the last three have no soft tokens. The paper's new-token row has no GCIM either.",
     ["Variant", "Acc@1", "Against full", "Acc@5", "Published Acc@1, 7B"],
     [row(label, [ablation("text", label), ablation("text", "full")], text_variant, label) for label in TEXT_ABLATIONS],
 )

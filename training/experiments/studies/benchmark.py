@@ -9,8 +9,8 @@ from galm.paths import CHECKPOINTS
 from training.evaluation import published
 from training.evaluation.formats import estimate
 from training.evaluation.results import calibration_error
-from training.experiments.models import FP32
-from training.experiments.runs import CITIES, LEFT_OUT, LLMS, TEXT_MODELS, VALIDATION, trained_on
+from training.experiments.models import FP32, base_of
+from training.experiments.runs import AS_WRITTEN, CITIES, LEFT_OUT, LLMS, TEXT_MODELS, VALIDATION, trained_on
 from training.experiments.study import (
     Measurement,
     Row,
@@ -30,7 +30,9 @@ MATCHED = {"max_history": 50, "trajectory_end": "unknown"}  # about what a text 
 def accuracy(workspace: Workspace, model: str, label: str, options: dict[str, Any]) -> Measurement:
     results = workspace.results(model, **options)
     found, (low, high) = results.figures(), results.interval(results.metrics["acc@1"]) or (0, 1)
-    timeless = "" if model in TEXT_MODELS else with_interval(workspace.results(model, **options, time="unknown"))
+    timeless = (
+        "" if base_of(model) in TEXT_MODELS else with_interval(workspace.results(model, **options, time="unknown"))
+    )
     confidence = results.records["top_probabilities"][:, 0]
     draws = np.random.default_rng(0).random((1000, len(confidence))) < confidence
     by_chance = np.mean([calibration_error(confidence, hits) or 0 for hits in draws])
@@ -40,7 +42,7 @@ def accuracy(workspace: Workspace, model: str, label: str, options: dict[str, An
     return Measurement(
         [with_interval(results), timeless, *figures(results, "acc@5", "acc@10", "mrr"), calibration],
         {"measured here": [[label, numbers["acc@1"], numbers["low"], numbers["high"]]]},
-        {} if options else numbers,
+        {} if options or model in AS_WRITTEN else numbers,
     )
 
 
@@ -55,12 +57,13 @@ MAIN = Study(
     "far. The figures after the two Acc@1 columns are with the time given. The LLMs run in NF4; the two that write ids "
     "rank ten places, so their MRR counts no further. Calibration error is the gap between the top prediction's "
     "probability and its accuracy, over ten bins; beside it is what chance alone would give with exact probabilities. "
+    "A model `as-written` is the text model's own adapter without its rescoring head. "
     "ROS's figure was read second-hand.",
     ["Model", "Acc@1, time given", "Acc@1, time unknown", "Acc@5", "Acc@10", "MRR", "Calibration error"],
     [
         *(
             row(model, [model], accuracy, model, model, {})
-            for model in ("habit", "markov", "fpmc", "sequential", *LLMS)
+            for model in ("habit", "markov", "fpmc", "sequential", *AS_WRITTEN, *LLMS)
         ),
         row("ga-llm, matched", ["ga-llm"], accuracy, "ga-llm", "ga-llm, matched", MATCHED),
         *(published_row(name) for names in published.NYC.values() for name in names),
@@ -69,9 +72,9 @@ MAIN = Study(
     conditions=[
         "The headline is given the time of the visit to predict, as the published GA-LLM, LLM4POI and ROTAN are; "
         "GETNext, STHGCN and MTNet are not, so compare those with the figure for an unknown time.",
-        "Against the two text models, `ga-llm` has more training cities, a longer history, and the knowledge that "
+        "Against the two text models, `ga-llm` has more training cities, the city's statistics, and the knowledge that "
         f"each query ends a trajectory. Its matched row has only the latest {MATCHED['max_history']} check-ins and "
-        "lacks that knowledge, but keeps the training cities.",
+        "lacks that knowledge. The text models' prompts hold about as many, but their rescoring heads read up to 600.",
         "The text models run all of the backbone's layers, and `ga-llm` only the first few.",
     ],
 )
@@ -87,18 +90,19 @@ def pair(first: str, second: str, label: str, options: dict[str, Any], first_opt
     return Row(label, [first, second], measure)
 
 
-PAIR_COLUMNS = ["Comparison", "Queries", "First", "Second", "Difference", "Relative"]
 NO_LLM = "ga-llm against the same model with no LLM"
 PAIRS = Study(
     "Head to head",
     "Acc@1 on New York test unless a row says otherwise, paired query by query, with intervals over trajectories. "
     "Validation uses every check-in that has a predecessor in its trajectory. The model with no LLM has the same data, "
     "settings and word embeddings, and none of the backbone's layers. One training seed each.",
-    PAIR_COLUMNS,
+    ["Comparison", "Queries", "First", "Second", "Difference", "Relative"],
     [
         pair("ga-llm", "llm4poi", "ga-llm against llm4poi", {}),
         pair("ga-llm", "llm4poi", "ga-llm, matched, against llm4poi", {}, MATCHED),
         pair("ga-llm-paper", "llm4poi", "ga-llm-paper against llm4poi", {}),
+        pair("ga-llm-paper", "ga-llm-as-written", "ga-llm-paper against ga-llm-as-written", {}),
+        pair("ga-llm-as-written", "llm4poi-as-written", "ga-llm-as-written against llm4poi-as-written", {}),
         pair("ga-llm", "habit", "ga-llm against habit", {}),
         pair("ga-llm", "no-llm", f"{NO_LLM}, on validation", VALIDATION),
         pair("ga-llm", "no-llm", NO_LLM, {}),
@@ -106,11 +110,32 @@ PAIRS = Study(
         pair("left-out", "habit", f"ga-llm that never saw {CITIES[LEFT_OUT]} against habit, there", {"city": LEFT_OUT}),
     ],
 )
+TEXT_QUERIES: dict[str, Any] = VALIDATION | {"limit": 3000}
+
+
+def text_pair(workspace: Workspace, first: str, second: str) -> Measurement:
+    ours, theirs = (workspace.results(model, **TEXT_QUERIES) for model in (first, second))
+    differences = [difference(ours, theirs, metric) for metric in ("acc@1", "acc@5", "mrr")]
+    return Measurement([*figures(ours, "acc@1"), *figures(theirs, "acc@1"), *differences])
+
+
 TEXT_VALIDATION = Study(
     "The text models on validation",
-    "Acc@1 on a seeded sample of New York's validation check-ins that have a predecessor in their trajectory.",
-    PAIR_COLUMNS,
-    [pair("ga-llm-paper", "llm4poi", "ga-llm-paper against llm4poi", VALIDATION | {"limit": 3000})],
+    f"A seeded sample of {TEXT_QUERIES['limit']:,} of New York's validation check-ins that have a predecessor in their "
+    "trajectory, paired query by query. Both rescoring heads had the same design, examples and steps; only "
+    "`ga-llm-paper`'s reads GPS and POI tokens. That design, and two weights for each model, were chosen on these "
+    "queries, which favours the models with a head a little.",
+    ["Comparison", "First, Acc@1", "Second, Acc@1", "Difference in Acc@1", "In Acc@5", "In MRR"],
+    [
+        row(f"{first} against {second}", [first, second], text_pair, first, second)
+        for first, second in (
+            ("ga-llm-paper", "llm4poi"),
+            ("ga-llm-paper", "llm4poi-as-written"),
+            ("ga-llm-paper", "ga-llm-as-written"),
+            ("llm4poi", "llm4poi-as-written"),
+            ("ga-llm-as-written", "llm4poi-as-written"),
+        )
+    ],
 )
 
 
@@ -146,7 +171,7 @@ def cost(workspace: Workspace, model: str) -> Measurement:
 EFFICIENCY = Study(
     "What each model costs",
     "Prompt tokens are the mean over New York's test queries. Training time is alignment and tuning, without the POI "
-    "vectors.",
+    "vectors or a rescoring head.",
     ["Model", "Layers", "Prompt tokens", "Training examples", "Training time"],
     row_per_model(LLMS, cost),
 )

@@ -45,7 +45,8 @@ def token_likeness(predictor: Predictor, city: City, pois: np.ndarray) -> np.nda
 NEIGHBOURS = Study(
     "Do like GPS tokens lie close together?",
     f"Median km from a POI to the one whose GPS token is most like its own, among {CANDIDATES:,} POIs "
-    "drawn at random. The checkpoints under the table list the cities that each model was trained on.",
+    "drawn at random. For `ga-llm-paper` it is the token in the prompt, not the one that its rescoring head reads. "
+    "The checkpoints under the table list the cities that each model was trained on.",
     ["Model", *NEIGHBOUR_CITIES.values()],
     [
         *row_per_model(("ga-llm", "ga-llm-paper"), neighbour_distances),
