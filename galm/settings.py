@@ -205,7 +205,7 @@ _GA_LLM = _TEXT.changed(alignment_steps=250, alignment_batch=512)
 _LLM4POI = _TEXT.changed(gcim=False, pam=False, similar_checkins=12)
 PRESETS = {
     "ga-llm": Settings(),
-    "ga-llm-paper": _GA_LLM.changed(rescoring=True, digit_codes=True, alignment_steps=250, alignment_batch=16),
+    "ga-llm-paper": _GA_LLM.changed(rescoring=True, digit_codes=True, alignment_steps=800, alignment_batch=16),
     "llm4poi": _LLM4POI.changed(rescoring=True),
     "ga-llm-as-written": _GA_LLM,
     "llm4poi-as-written": _LLM4POI,

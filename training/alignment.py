@@ -2,7 +2,7 @@
 
 In the paper, GCIM and PAM learn that through the LLM, which takes many passes over every POI. With `digit_codes`, the
 passes only find what the LLM reads as each digit in each position. The modules then learn those sums without the LLM.
-A GPS token then spells only the decimals of its coordinates, because a city's places share the whole degrees.
+A GPS token then spells only two decimals of each coordinate, because a city's places share the whole degrees.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from galm import geo
 from galm.data.city import City
@@ -25,33 +26,43 @@ from training.training_city import TrainingCity
 
 Kind = Literal["gps", "poi"]
 KINDS: tuple[Kind, ...] = ("gps", "poi")
-ORIGIN, PER_DEGREE = np.array([90, 180]), 1000  # about 100 m
-AXIS_DIGITS, DECIMALS = 6, 3
+ORIGIN = np.array([90, 180])
+# Which digits of latitude (0 to 5) and longitude (6 to 11) are spelled, in order. Each has three decimals.
+ALL_DIGITS, COARSE_FIRST = tuple(range(12)), (3, 9, 4, 10)
+AXIS_DIGITS, PER_DEGREE = 6, 1000
 OPENING, CUE = "Place ", "\nPlace "  # a language model expects a repeat here, so it looks back at the token
-LEARNING_RATE, CODE_LEARNING_RATE, COPYING_LEARNING_RATE = 2e-3, 5e-2, 5e-3
-COPYING = {"gps": (4, 128), "poi": (12, 256)}  # steps without the LLM for each one with it, and their batch
+LEARNING_RATE, CODE_LEARNING_RATE = 2e-3, 5e-2
+# Without the LLM: the steps for each one with it, their batch, and their learning rate.
+COPYING = {"gps": (2, 128, 5e-3), "poi": (16, 256, 2e-2)}
+BLUR = 0.2  # the modules cannot give the codes exactly, so the LLM must read them blurred
 CHECKED_POIS = 128
 
 
 class Coordinates(NamedTuple):
-    """Latitude and longitude as one number: the last `digits` of each, made positive and in thousandths of a degree."""
+    """Some digits of latitude and longitude, both made positive, as one number."""
 
     city: City
-    digits: int
+    digits: tuple[int, ...]
 
     @property
-    def whole(self) -> np.ndarray:
-        return ((self.city.places[["latitude", "longitude"]].to_numpy() + ORIGIN) * PER_DEGREE).round().astype(np.int64)
+    def thousandths(self) -> np.ndarray:
+        return ((self.city.places[["latitude", "longitude"]].to_numpy() + ORIGIN) * PER_DEGREE).astype(np.int64)
 
     def numbers(self) -> np.ndarray:
-        return self.whole % 10**self.digits @ [10**self.digits, 1]
+        every = digits_of(self.thousandths @ [10**AXIS_DIGITS, 1], len(ALL_DIGITS))
+        return every[:, self.digits] @ 10 ** np.arange(len(self.digits))[::-1]
 
-    def point(self, number: int) -> geo.Point:
-        """Of all points with these digits, the nearest to the city's centre."""
-        unit = 10**self.digits
-        spelled = np.array(divmod(number, unit))
-        whole = spelled + unit * ((np.median(self.whole, axis=0) - spelled) / unit).round()
-        return geo.Point(*np.clip(whole / PER_DEGREE - ORIGIN, -ORIGIN, ORIGIN).tolist())
+    def point(self, spelled: str) -> geo.Point:
+        """Of all squares with these digits, the middle of the nearest to the city's centre."""
+        axis, position = np.divmod(self.digits, AXIS_DIGITS)
+        units = 10 ** (AXIS_DIGITS - 1 - position)
+        point, period = np.bincount(axis, units * np.array(list(spelled), int)) + units.min() / 2, 10 * units.max()
+        point += period * ((np.median(self.thousandths, axis=0) - point) / period).round()
+        return geo.Point(*np.clip(point / PER_DEGREE - ORIGIN, -ORIGIN, ORIGIN).tolist())
+
+
+def digits_of(numbers: np.ndarray, length: int) -> np.ndarray:
+    return numbers[:, None] // 10 ** np.arange(length)[::-1] % 10
 
 
 class DigitCodes(nn.Module):
@@ -59,13 +70,16 @@ class DigitCodes(nn.Module):
 
     def __init__(self, backbone: Backbone) -> None:
         super().__init__()
-        codes = 0.1 * torch.randn(2 * AXIS_DIGITS, 10, backbone.width, device=backbone.device)
+        codes = 0.1 * torch.randn(len(ALL_DIGITS), 10, backbone.width, device=backbone.device)
         codes[0] += backbone.embed(backbone.digits) / backbone.word_scale
         self.codes = nn.Parameter(codes)
 
-    def forward(self, numbers: np.ndarray, digits: int) -> Tensor:
-        positions = np.arange(digits)
-        return self.codes[positions, numbers[:, None] // 10 ** positions[::-1] % 10].sum(1)
+    def forward(self, numbers: np.ndarray, digits: int, blur: float = 0) -> Tensor:
+        """With `blur`, the sum is as far off as a least-squares fit that misses this share of the variance."""
+        shares = nn.functional.one_hot(torch.as_tensor(digits_of(numbers, digits)), 10).to(self.codes)
+        noise = torch.randn_like(shares) * (blur * (1 - blur) / 10) ** 0.5
+        shares = shares.lerp(shares.new_tensor(0.1), blur) + noise - noise.mean(-1, keepdim=True)
+        return shares.flatten(1) @ self.codes[:digits].flatten(0, 1)
 
 
 class Spelling(nn.Module):
@@ -74,7 +88,7 @@ class Spelling(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.backbone, self.run, self.soft_tokens = model.backbone, model.encoder.__call__, model.encoder.soft_tokens
-        self.axis_digits = DECIMALS if model.settings.training.digit_codes else AXIS_DIGITS
+        self.gps_digits = COARSE_FIRST if model.settings.training.digit_codes else ALL_DIGITS
         whole = (model.settings.architecture.depth or self.backbone.depth) >= self.backbone.depth
         self.probe = None if whole else nn.Linear(self.backbone.width, 10, device=self.backbone.device)
 
@@ -82,7 +96,7 @@ class Spelling(nn.Module):
         """The number that each POI's token must spell, and its length."""
         if kind == "poi":
             return tensors.ids, id_digits(tensors)
-        return Coordinates(city, self.axis_digits).numbers(), 2 * self.axis_digits
+        return Coordinates(city, self.gps_digits).numbers(), len(self.gps_digits)
 
     def logits(self, hidden: Tensor) -> Tensor:
         return self.backbone.digit_logits(hidden) if self.probe is None else self.probe(hidden.float())
@@ -93,7 +107,8 @@ class Spelling(nn.Module):
         opening, cue = backbone.encode(OPENING), backbone.encode(CUE)
         tokens = backbone.embed([[*opening, 0, *cue, *(backbone.digits[int(d)] for d in text)] for text in spelled])
         tokens[:, len(opening)] = soft * backbone.word_scale
-        return self.run(tokens).last_hidden_state
+        with sdpa_kernel(SDPBackend.MATH):  # for so few tokens, the fused kernel's backward pass is far slower
+            return self.run(tokens).last_hidden_state
 
     def loss(self, soft: Tensor, numbers: np.ndarray, digits: int) -> Tensor:
         hidden = self(soft, [f"{number:0{digits}}"[:-1] for number in numbers])
@@ -112,8 +127,8 @@ class Spelling(nn.Module):
             spelled = [f"{text}{digit}" for text, digit in zip(spelled, best, strict=True)]
         if kind == "poi":
             return {"ids_spelled": float(np.mean(np.array(spelled).astype(int) == numbers[pois]))}
-        point = Coordinates(city, self.axis_digits).point
-        errors = [geo.distance_km(point(int(text)), city.point(p)) for text, p in zip(spelled, pois, strict=True)]
+        point = Coordinates(city, self.gps_digits).point
+        errors = [geo.distance_km(point(text), city.point(p)) for text, p in zip(spelled, pois, strict=True)]
         return {"median_error_km": round(float(np.median(errors)), 2)}
 
 
@@ -138,7 +153,7 @@ def align(model: Model, cities: Sequence[TrainingCity], kind: Kind, progress: Pa
         return fit(f"{kind.upper()} {name}", weights, loss_at, schedule, progress and progress / f"{kind}-{name}")
 
     def reading(_: Tensor, numbers: np.ndarray, digits: int) -> Tensor:
-        return spelling.loss(codes(numbers, digits), numbers, digits)
+        return spelling.loss(codes(numbers, digits, BLUR), numbers, digits)
 
     def copying(soft: Tensor, numbers: np.ndarray, digits: int) -> Tensor:
         return (soft - codes(numbers, digits).detach()).square().mean(-1).sum()
@@ -146,8 +161,8 @@ def align(model: Model, cities: Sequence[TrainingCity], kind: Kind, progress: Pa
     steps, batch, seed = training.alignment_steps, training.alignment_batch, training.seed
     if training.digit_codes:
         seconds = run("codes", [codes, spelling], reading, batch, Schedule(steps, CODE_LEARNING_RATE, seed))
-        times, batch = COPYING[kind]
-        seconds += run("alignment", [*modules], copying, batch, Schedule(times * steps, COPYING_LEARNING_RATE, seed))
+        times, batch, rate = COPYING[kind]
+        seconds += run("alignment", [*modules], copying, batch, Schedule(times * steps, rate, seed))
     else:
         seconds = run("alignment", [*modules, spelling], spelling.loss, batch, Schedule(steps, LEARNING_RATE, seed))
     return {"seconds": round(seconds, 1)} | spelling.achieved(cities[0].city, cities[0].folds[-1], kind)

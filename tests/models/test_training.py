@@ -79,17 +79,17 @@ def test_a_short_run_lowers_the_loss_moves_every_module_and_is_saved_whole(setti
 
 
 def test_digit_codes_teach_a_poi_token_to_spell_its_id(village, tmp_path, monkeypatch):
-    monkeypatch.setitem(alignment.COPYING, "poi", (4, 64))
+    monkeypatch.setitem(alignment.COPYING, "poi", (4, 64, 5e-3))
     model = fresh_model(QUICK.changed(alignment_steps=60, alignment_batch=16, digit_codes=True))
     assert align(model, [TrainingCity.of(village, model, tmp_path)], "poi", None)["ids_spelled"] > 10 / village.known
 
 
-@pytest.mark.parametrize("digits", [alignment.DECIMALS, alignment.AXIS_DIGITS])
-def test_rightly_spelled_coordinates_are_within_100_m(village, digits):
+@pytest.mark.parametrize(("digits", "km"), [(alignment.COARSE_FIRST, 0.7), (alignment.ALL_DIGITS, 0.07)])
+def test_rightly_spelled_coordinates_are_within_half_a_square(village, digits, km):
     coordinates = alignment.Coordinates(village, digits)
     assert village.places["longitude"].min() < -74 < village.places["longitude"].max()
     for poi, number in enumerate(coordinates.numbers().tolist()):
-        assert geo.distance_km(coordinates.point(number), village.point(poi)) < 0.1
+        assert geo.distance_km(coordinates.point(f"{number:0{len(digits)}}"), village.point(poi)) < km
 
 
 def test_the_curve_ends_on_the_checkpoints_figures_and_changes_no_weight(village, trained, tmp_path):
