@@ -205,8 +205,10 @@ _GA_LLM = _TEXT.changed(alignment_steps=250, alignment_batch=512)
 _LLM4POI = _TEXT.changed(gcim=False, pam=False, similar_checkins=12)
 PRESETS = {
     "ga-llm": Settings(),
-    "ga-llm-paper": _GA_LLM.changed(rescoring=True, digit_codes=True, alignment_steps=800, alignment_batch=16),
-    "llm4poi": _LLM4POI.changed(rescoring=True),
+    "ga-llm-paper": _GA_LLM.changed(
+        rescoring=True, beam_weight=0.6, rescoring_weight=1.1, digit_codes=True, alignment_steps=800, alignment_batch=16
+    ),
+    "llm4poi": _LLM4POI.changed(rescoring=True, beam_weight=0.65, rescoring_weight=0.9),
     "ga-llm-as-written": _GA_LLM,
     "llm4poi-as-written": _LLM4POI,
     "ga-llm-7b": _PAPER,

@@ -123,8 +123,8 @@ TEXT_VALIDATION = Study(
     "The text models on validation",
     f"A seeded sample of {TEXT_QUERIES['limit']:,} of New York's validation check-ins that have a predecessor in their "
     "trajectory, paired query by query. Both rescoring heads had the same design, examples and steps; only "
-    "`ga-llm-paper`'s reads GPS and POI tokens. That design, and two weights for each model, were chosen on these "
-    "queries, which favours the models with a head a little.",
+    "`ga-llm-paper`'s reads GPS and POI tokens. That design, and two weights for each model, were chosen on "
+    "validation, these queries included, which favours the models with a head a little.",
     ["Comparison", "First, Acc@1", "Second, Acc@1", "Difference in Acc@1", "In Acc@5", "In MRR"],
     [
         row(f"{first} against {second}", [first, second], text_pair, first, second)
