@@ -107,8 +107,7 @@ class Spelling(nn.Module):
         opening, cue = backbone.encode(OPENING), backbone.encode(CUE)
         tokens = backbone.embed([[*opening, 0, *cue, *(backbone.digits[int(d)] for d in text)] for text in spelled])
         tokens[:, len(opening)] = soft * backbone.word_scale
-        with sdpa_kernel(SDPBackend.MATH):  # for so few tokens, the fused kernel's backward pass is far slower
-            return self.run(tokens).last_hidden_state
+        return self.run(tokens).last_hidden_state
 
     def loss(self, soft: Tensor, numbers: np.ndarray, digits: int) -> Tensor:
         hidden = self(soft, [f"{number:0{digits}}"[:-1] for number in numbers])
@@ -132,6 +131,7 @@ class Spelling(nn.Module):
         return {"median_error_km": round(float(np.median(errors)), 2)}
 
 
+@sdpa_kernel(SDPBackend.MATH)  # for so few tokens, the fused kernel's backward pass is far slower
 def align(model: Model, cities: Sequence[TrainingCity], kind: Kind, progress: Path | None) -> dict[str, float]:
     """Train GCIM or the cities' PAMs. Gives the seconds spent and what was achieved; nothing if it does not apply."""
     training = model.settings.training

@@ -52,7 +52,7 @@ class Rescorer(nn.Module):
 
     def tokens(self, city: CityTensors, pois: Tensor) -> list[Tensor]:
         """[POIs, any width] each, of length 1: category words, each band of the GPS token, and the POI's vector."""
-        tokens = [normalize(city.category_words - city.category_words.mean(0))[city.categories[pois]]]
+        tokens = [normalize(city.category_words[city.categories[pois]])]
         if self.architecture.gcim:
             bands = bit_plane_features(city.tiles[pois]).view(len(pois), 2, BANDS, FREQUENCIES // BANDS)
             tokens += [normalize(band.flatten(1)) for band in bands.unbind(2)]
