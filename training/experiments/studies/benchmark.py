@@ -171,7 +171,7 @@ def cost(workspace: Workspace, model: str) -> Measurement:
 EFFICIENCY = Study(
     "What each model costs",
     "Prompt tokens are the mean over New York's test queries. Training time is alignment and tuning, without the POI "
-    "vectors or a rescoring head.",
+    "vectors or a rescoring head. The text models shared their GPU among nine runs.",
     ["Model", "Layers", "Prompt tokens", "Training examples", "Training time"],
     row_per_model(LLMS, cost),
 )
