@@ -16,7 +16,7 @@ from galm.model.city_tensors import CityTensors
 from galm.model.gcim import FREQUENCIES, bit_plane_features
 from galm.model.pointer.histories import Histories
 from galm.model.pointer.layers import INPUT_GAIN, bounded
-from galm.model.pointer.ragged import pick, total
+from galm.model.pointer.ragged import pick, reshared, total
 from galm.model.pointer.time_features import TIME_OF_WEEK, span, time_of_week
 from galm.model.pointer.visit_features import VISIT_FEATURES, Pairs
 from galm.model.text.decoding import best
@@ -68,8 +68,8 @@ class Rescorer(nn.Module):
         latest = torch.stack([histories.earlier(histories.current, steps)[0] for steps in range(LATEST)], 1)
         distinct, inverse = torch.cat([pairs.visited_poi, poi]).unique(return_inverse=True)
         visited, candidate = inverse.tensor_split([len(pairs.visited_poi)])
-        tokens = self.tokens(pairs.city, distinct)
-        recent = [table[torch.searchsorted(distinct, histories.pois[latest])] for table in tokens]
+        tokens, latest_rows = self.tokens(pairs.city, distinct), torch.searchsorted(distinct, histories.pois[latest])
+        recent = [table[latest_rows] for table in tokens]
 
         # A visit gets attention by its time, and by how like the current place it is, and the place before it.
         like_here = [
@@ -111,6 +111,5 @@ class Rescorer(nn.Module):
         scores = self.inference.rescoring_weight * bounded(self(pairs, question, poi))
         written = table[question, poi]
         weights = written**self.inference.beam_weight * scores.exp()
-        scale = total(written, question, len(table)) / total(weights, question, len(table))
-        table[question, poi] = weights * scale[question]
+        table[question, poi] = reshared(written, weights, question, len(table))
         return table.cpu().numpy()

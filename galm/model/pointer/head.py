@@ -33,7 +33,7 @@ from galm.model.pointer.histories import Histories
 from galm.model.pointer.layers import CONTEXT
 from galm.model.pointer.moment_features import MOMENT_FEATURES
 from galm.model.pointer.prompt import OPENING, CompactPrompt
-from galm.model.pointer.ragged import pick, total
+from galm.model.pointer.ragged import pick, reshared, total
 from galm.model.pointer.repeat import RepeatDecoder
 from galm.model.pointer.token_scores import TokenScores
 from galm.model.pointer.visit_features import VISIT_FEATURES, Pairs
@@ -133,9 +133,9 @@ class PointerHead(nn.Module):
         table = nn.functional.pad(table, (0, len(city) - candidates))
 
         tempered = (readout.log_repeat / self.settings.inference.temperature).exp()
-        scale = total(readout.log_repeat.exp(), question, len(table)) / total(tempered, question, len(table))
+        repeat = reshared(readout.log_repeat.exp(), tempered, question, len(table))
         days_off = days_off_factors(readout.pairs, self.settings.inference.days_off_floor)
-        table[question, poi] = tempered * scale[question] * days_off * (poi < candidates)
+        table[question, poi] = repeat * days_off * (poi < candidates)
         return table / table.sum(-1, keepdim=True)
 
     def rank(

@@ -11,3 +11,8 @@ def pick(table: Tensor, index: Tensor) -> Tensor:
 def total(values: Tensor, group: Tensor, groups: int) -> Tensor:
     """The sum of `values` in each group."""
     return values.new_zeros(groups, *values.shape[1:]).index_add(0, group, values)
+
+
+def reshared(values: Tensor, weights: Tensor, group: Tensor, groups: int) -> Tensor:
+    """Each group's sum of `values`, shared out anew in proportion to `weights`."""
+    return weights * (total(values, group, groups) / total(weights, group, groups))[group]
