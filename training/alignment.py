@@ -146,23 +146,29 @@ def align(model: Model, cities: Sequence[TrainingCity], kind: Kind, progress: Pa
         def loss_at(step: int) -> tuple[Tensor, Tensor]:
             city, (numbers, digits) = cities[step % len(cities)], wanted[step % len(cities)]
             pois = np.random.default_rng([training.seed, step]).integers(city.city.known, size=batch)
-            soft = model.encoder.soft_tokens(city.folds[-1], kind, torch.as_tensor(pois, device=model.backbone.device))
-            return loss(soft, numbers[pois], digits), soft.new_tensor(batch)
+            summed = loss(city, pois, numbers[pois], digits)
+            return summed, summed.new_tensor(batch)
 
         weights = dict(nn.ModuleList(trained).named_parameters())
         return fit(f"{kind.upper()} {name}", weights, loss_at, schedule, progress and progress / f"{kind}-{name}")
 
-    def reading(_: Tensor, numbers: np.ndarray, digits: int) -> Tensor:
+    def tokens(city: TrainingCity, pois: np.ndarray) -> Tensor:
+        return model.encoder.soft_tokens(city.folds[-1], kind, torch.as_tensor(pois, device=model.backbone.device))
+
+    def reading_tokens(city: TrainingCity, pois: np.ndarray, numbers: np.ndarray, digits: int) -> Tensor:
+        return spelling.loss(tokens(city, pois), numbers, digits)
+
+    def reading_codes(_city: TrainingCity, _pois: np.ndarray, numbers: np.ndarray, digits: int) -> Tensor:
         return spelling.loss(codes(numbers, digits, BLUR), numbers, digits)
 
-    def copying(soft: Tensor, numbers: np.ndarray, digits: int) -> Tensor:
-        return (soft - codes(numbers, digits).detach()).square().mean(-1).sum()
+    def copying(city: TrainingCity, pois: np.ndarray, numbers: np.ndarray, digits: int) -> Tensor:
+        return (tokens(city, pois) - codes(numbers, digits).detach()).square().mean(-1).sum()
 
     steps, batch, seed = training.alignment_steps, training.alignment_batch, training.seed
     if training.digit_codes:
-        seconds = run("codes", [codes, spelling], reading, batch, Schedule(steps, CODE_LEARNING_RATE, seed))
+        seconds = run("codes", [codes, spelling], reading_codes, batch, Schedule(steps, CODE_LEARNING_RATE, seed))
         times, batch, rate = COPYING[kind]
         seconds += run("alignment", [*modules], copying, batch, Schedule(times * steps, rate, seed))
     else:
-        seconds = run("alignment", [*modules, spelling], spelling.loss, batch, Schedule(steps, LEARNING_RATE, seed))
+        seconds = run("alignment", [*modules, spelling], reading_tokens, batch, Schedule(steps, LEARNING_RATE, seed))
     return {"seconds": round(seconds, 1)} | spelling.achieved(cities[0].city, cities[0].folds[-1], kind)
